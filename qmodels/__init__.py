@@ -1,0 +1,69 @@
+"""Quantile models behind one protocol, with one harness to compare them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qmodels.comparison import Comparison, compare
+    from qmodels.data.columns import Feature
+    from qmodels.data.empirical import LEVEL_SLACK, typical_deviation, weighted_quantile
+    from qmodels.data.encoding import MatrixEncoder
+    from qmodels.data.reading import read_table
+    from qmodels.data.rows import Rows
+    from qmodels.data.splits import make_folds
+    from qmodels.errors import (
+        ExtrapolationWarning,
+        InputError,
+        MissingDependencyError,
+        SmallSampleWarning,
+    )
+    from qmodels.evaluation.scores import evaluate
+    from qmodels.model.base import BaseQuantileModel
+    from qmodels.model.loss import mean_pinball
+    from qmodels.model.parameters import check_choice, check_number
+    from qmodels.model.protocol import QuantileModel
+    from qmodels.model.target import TargetScale
+    from qmodels.model.wrappers import predict_quantiles
+    from qmodels.progress import track
+    from qmodels.registry import available_models, create, hookimpl
+
+# Names load on first use, so that `qmodels --help` does not wait for scikit-learn.
+_HOMES = {
+    "BaseQuantileModel": "model.base",
+    "Comparison": "comparison",
+    "ExtrapolationWarning": "errors",
+    "Feature": "data.columns",
+    "InputError": "errors",
+    "LEVEL_SLACK": "data.empirical",
+    "MatrixEncoder": "data.encoding",
+    "MissingDependencyError": "errors",
+    "QuantileModel": "model.protocol",
+    "Rows": "data.rows",
+    "SmallSampleWarning": "errors",
+    "TargetScale": "model.target",
+    "available_models": "registry",
+    "check_choice": "model.parameters",
+    "check_number": "model.parameters",
+    "compare": "comparison",
+    "create": "registry",
+    "evaluate": "evaluation.scores",
+    "hookimpl": "registry",
+    "make_folds": "data.splits",
+    "mean_pinball": "model.loss",
+    "predict_quantiles": "model.wrappers",
+    "read_table": "data.reading",
+    "track": "progress",
+    "typical_deviation": "data.empirical",
+    "weighted_quantile": "data.empirical",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qmodels' has no attribute {name!r}")
+    return getattr(import_module(f"qmodels.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

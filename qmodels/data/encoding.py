@@ -1,0 +1,131 @@
+"""Turning features into the complete, scaled matrix that most models want."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from qmodels.data.columns import Feature
+from qmodels.data.empirical import typical_deviation, weighted_quantile
+from qmodels.errors import InputError
+
+# Up to this many categories, each gets a column. Beyond, only the common ones do: a column for
+# each of thousands of job titles would be fitted to noise.
+FEW_CATEGORIES = 32
+COMMON_CATEGORY_ROWS = 30
+MAX_CATEGORY_COLUMNS = 255
+
+
+@dataclass
+class MatrixEncoder:
+    """Median imputation with missing-value indicators, scaling, and one-hot categories.
+
+    Column j of the result is (feature - center[j]) / scale[j], and is called names[j]. With
+    `drop_first`, each category column's first level is the reference, as beside an intercept.
+    """
+
+    drop_first: bool = False
+
+    def fit(self, values: np.ndarray, weights: np.ndarray, features: list[Feature]) -> Self:
+        weights_or_equal = None if (weights == weights[0]).all() else weights
+        self.parts = [
+            _Dummies.learn(column, weights, feature, self.drop_first)
+            if feature.categories
+            else _Scaled.learn(column, weights_or_equal, feature)
+            for column, feature in zip(values.T, features, strict=True)
+        ]
+        self.names = [name for part in self.parts for name in part.names]
+        self.center, self.scale = np.zeros(len(self.names)), np.ones(len(self.names))
+        for part, start in zip(self.parts, self._starts(), strict=False):
+            if isinstance(part, _Scaled):
+                self.center[start], self.scale[start] = part.median, part.scale
+        return self
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """The encoded matrix. It takes over the memory of `values` when it has the same columns."""
+        same_columns = all(len(part.names) == 1 for part in self.parts)
+        matrix = values if same_columns else np.empty((len(values), len(self.names)), order="F")
+        for part, column, start in zip(self.parts, values.T, self._starts(), strict=False):
+            part.write(column, matrix[:, start : start + len(part.names)])
+        return matrix
+
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0] + [len(part.names) for part in self.parts])
+
+
+@dataclass(frozen=True)
+class _Scaled:
+    """A number, followed by an indicator if it was ever missing in training."""
+
+    names: list[str]
+    median: float
+    scale: float
+
+    @classmethod
+    def learn(cls, column: np.ndarray, weights: np.ndarray | None, feature: Feature) -> Self:
+        names = [feature.name]
+        known = ~np.isnan(column)
+        if not known.any():
+            return cls(names, 0.0, np.inf)  # Nothing can be learnt, so later values count as 0.
+        if not known.all():
+            names.append(f"{feature.name} is missing")
+            column, weights = column[known], None if weights is None else weights[known]
+        median = float(weighted_quantile(column, 0.5, weights))
+        return cls(names, median, typical_deviation(column - median, weights))
+
+    def write(self, column: np.ndarray, out: np.ndarray) -> None:
+        missing = np.isnan(column)
+        scaled = np.subtract(column, self.median, out=out[:, 0])
+        scaled *= 1 / self.scale
+        scaled[missing] = 0
+        out[:, 1:] = missing[:, None]
+
+
+@dataclass(frozen=True)
+class _Dummies:
+    """A column of 0 or 1 for each kept category. An unseen one is an average of them all."""
+
+    names: list[str]
+    codes: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def learn(
+        cls, column: np.ndarray, weights: np.ndarray, feature: Feature, drop_first: bool
+    ) -> Self:
+        known = ~np.isnan(column)
+        rows = column[known].astype(np.intp)
+        counts = np.bincount(rows)
+        codes = seen = np.flatnonzero(counts)
+        if len(seen) > min(FEW_CATEGORIES, len(rows) / 2):
+            commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORY_COLUMNS]
+            codes = np.sort(commonest[counts[commonest] >= COMMON_CATEGORY_ROWS])
+        if drop_first and len(codes) == len(seen):
+            codes = codes[1:]
+        shares = np.bincount(rows, weights[known])[codes] / weights[known].sum()
+        return cls([f"{feature.name}={feature.categories[code]}" for code in codes], codes, shares)
+
+    def write(self, column: np.ndarray, out: np.ndarray) -> None:
+        unseen = np.isnan(column)
+        np.equal(column[:, None], self.codes, out=out)
+        out[unseen] = self.shares
+
+
+def learn_clip_limits(
+    values: np.ndarray,
+    weights: np.ndarray,
+    features: list[Feature],
+    percentiles: tuple[float, float],
+) -> np.ndarray:
+    """The (2, features) limits at two percentiles. Categories and 0-or-1 flags have none."""
+    if np.shape(percentiles) != (2,) or not 0 <= percentiles[0] < percentiles[1] <= 100:
+        raise InputError(
+            f"clip_percentiles={percentiles!r} must be a rising pair from 0 to 100, such as (1, 99)."
+        )
+    limits = np.tile([[-np.inf], [np.inf]], len(features))
+    for position, (column, feature) in enumerate(zip(values.T, features, strict=True)):
+        known = ~np.isnan(column)
+        if not feature.categories and len(np.unique(column[known])) > 2:
+            levels = np.divide(percentiles, 100)
+            limits[:, position] = weighted_quantile(column[known], levels, weights[known])
+    return limits

@@ -1,0 +1,136 @@
+"""A table's columns as learnt in `fit`, and the reading of any later table the same way."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from qmodels.data.columns import Column, Feature, NumberColumn, learn_column
+from qmodels.errors import ExtrapolationWarning, InputError
+
+Table = pd.DataFrame | np.ndarray
+
+_TRANSPOSE_BLOCK = 1 << 15
+
+
+def as_table(X: Any) -> Table:
+    """`X` as a DataFrame or a 2-D array, with at least one column."""
+    if issparse(X):
+        raise InputError("X is sparse, which is not supported. Pass X.toarray().")
+    if isinstance(X, pd.Series):
+        X = X.to_frame()
+    elif isinstance(X, list | tuple):
+        # NumPy would turn the numbers beside a text cell into text.
+        X = np.array(X, dtype=object)
+    elif not isinstance(X, pd.DataFrame):
+        X = np.asarray(X)
+    if X.ndim != 2:
+        raise InputError(
+            f"X must have rows and columns, but its shape is {X.shape}. "
+            "Reshape your data: X.reshape(-1, 1) makes one column."
+        )
+    if X.shape[1] == 0:
+        raise InputError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
+    if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
+        repeated = X.columns[X.columns.duplicated()][0]
+        raise InputError(f"X has several columns named {repeated!r}. Give each its own name.")
+    return X
+
+
+def take_rows(table: Table, rows: np.ndarray) -> Table:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+@dataclass
+class Schema:
+    """The training table's columns, and the range of each of their features."""
+
+    columns: list[Column]
+    matches_by_name: bool
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def learn(cls, table: Table) -> tuple["Schema", np.ndarray]:
+        """The table's schema and its feature values."""
+        columns: list[Column]
+        if _is_numeric_array(table):
+            columns = [NumberColumn(position) for position in range(table.shape[1])]
+        else:
+            columns = [learn_column(*named) for named in pd.DataFrame(table).items()]
+        values = _read(table, columns)
+        low, high = _finite_range(values, columns)
+        return cls(columns, isinstance(table, pd.DataFrame), low, high), values
+
+    @property
+    def features(self) -> list[Feature]:
+        return _features(self.columns)
+
+    def read(self, table: Table, owner: str) -> np.ndarray:
+        """The feature values of new rows, in a fresh column-major array."""
+        if self.matches_by_name and isinstance(table, pd.DataFrame):
+            names = [column.name for column in self.columns]
+            if absent := [name for name in names if name not in table.columns]:
+                raise InputError(
+                    f"X lacks columns that {owner} was fitted with: {absent[:10]}. "
+                    "Add them, empty if their values are unknown."
+                )
+            table = table[names]
+        if table.shape[1] != len(self.columns):
+            raise InputError(
+                f"X has {table.shape[1]} features, "
+                f"but {owner} is expecting {len(self.columns)} features as input."
+            )
+        values = _read(table, self.columns)
+        if len(values):
+            self._warn_if_far(*_finite_range(values, self.columns))
+        return values
+
+    def _warn_if_far(self, low: np.ndarray, high: np.ndarray) -> None:
+        margin = (self.high - self.low) / 2
+        is_far = (margin > 0) & ((low < self.low - margin) | (high > self.high + margin))
+        if not is_far.any():
+            return
+        flagged = zip(self.features, is_far, strict=True)
+        if names := [feature.name for feature, far in flagged if far and not feature.categories]:
+            warnings.warn(
+                f"Some rows lie far outside the training range of {names[:10]}, where quantiles "
+                "cannot be trusted. Check their units, or fit on rows that cover them.",
+                ExtrapolationWarning,
+                stacklevel=5,
+            )
+
+
+def _features(columns: list[Column]) -> list[Feature]:
+    return [feature for column in columns for feature in column.features]
+
+
+def _is_numeric_array(table: Table) -> bool:
+    return isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
+
+
+def _read(table: Table, columns: list[Column]) -> np.ndarray:
+    if _is_numeric_array(table) and all(isinstance(column, NumberColumn) for column in columns):
+        values = np.empty(table.shape, order="F")
+        # NumPy transposes several times faster in blocks that fit the cache.
+        step = max(_TRANSPOSE_BLOCK // len(columns), 64)
+        for start in range(0, len(table), step):
+            values[start : start + step] = table[start : start + step]
+        return values
+    cells = (series for _, series in pd.DataFrame(table).items())
+    parts = [column.read(series) for column, series in zip(columns, cells, strict=True)]
+    return np.array([feature for part in parts for feature in part]).T
+
+
+def _finite_range(values: np.ndarray, columns: list[Column]) -> tuple[np.ndarray, np.ndarray]:
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    infinite = np.isinf(low) | np.isinf(high)
+    if infinite.any():
+        name = _features(columns)[infinite.argmax()].name
+        raise InputError(
+            f"Column {name!r} has an infinite value. Replace it with a number, or leave it missing."
+        )
+    return low, high

@@ -1,0 +1,1 @@
+"""What a quantile model is: the protocol, the base class and the rules that it keeps."""

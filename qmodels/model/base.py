@@ -1,0 +1,207 @@
+"""The base class, which keeps the rules that hold for every model."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from qmodels.data.encoding import MatrixEncoder, learn_clip_limits
+from qmodels.data.rows import Rows
+from qmodels.data.schema import Schema, as_table, take_rows
+from qmodels.errors import InputError, SmallSampleWarning
+from qmodels.model.distribution import interpolate_cdf
+from qmodels.model.levels import (
+    DEFAULT_LEVELS,
+    TOLERANCE,
+    check_levels,
+    find_levels,
+    format_levels,
+    interval_levels,
+    level_grid,
+)
+from qmodels.model.loss import mean_pinball
+from qmodels.model.target import Bounds, Support
+
+_DENSE_LEVELS = np.r_[0.001, 0.0025, np.arange(1, 200) / 200, 0.9975, 0.999]
+
+
+@dataclass(eq=False, repr=False)
+class BaseQuantileModel(RegressorMixin, BaseEstimator):
+    """A scikit-learn estimator of quantiles. Subclasses write `_fit` and `_predict`.
+
+    Parameters
+    ----------
+    quantiles : the levels to predict, each strictly between 0 and 1.
+    bounds : (low, high) to confine predictions to, with None for an open end. By default 0 is a
+        floor if the target is never negative and often exactly 0.
+    clip_percentiles : clip numeric features at these training percentiles, such as (1, 99).
+    random_state : the seed of whatever the model draws at random.
+    """
+
+    quantiles: Sequence[float] = DEFAULT_LEVELS
+    _: KW_ONLY
+    bounds: Bounds | None = None
+    clip_percentiles: tuple[float, float] | None = None
+    random_state: int | np.random.Generator | np.random.RandomState | None = None
+
+    #: Whether `_predict` takes any levels, or only the fitted `levels_`.
+    any_level: ClassVar[bool] = False
+
+    def _fit(self, X: np.ndarray, rows: Rows) -> None:
+        """Learn from encoded features. Every weight in `rows` is positive."""
+        raise NotImplementedError
+
+    def _predict(self, X: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """The (rows, levels) quantiles at rising `levels`. They may cross."""
+        raise NotImplementedError
+
+    def _cdf(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """P(Y <= y) for each row. Override it where the distribution is known exactly."""
+        levels = _DENSE_LEVELS if self.any_level else self.levels_
+        if len(levels) < 2:
+            raise InputError(
+                f"predict_cdf needs several levels. Refit with quantiles={DEFAULT_LEVELS}."
+            )
+        return interpolate_cdf(y, self._finish(self._predict(X, levels)), levels)
+
+    def _make_encoder(self) -> MatrixEncoder | None:
+        """The encoder of X. With None, X keeps its NaNs and has codes for categories."""
+        return MatrixEncoder()
+
+    @classmethod
+    def check_available(cls) -> None:
+        """Raise `MissingDependencyError` if the model cannot be fitted on this machine."""
+
+    def warm_up(self) -> None:
+        """Import and compile whatever a first fit would, so that a timing leaves it out."""
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Learn from a table and a target.
+
+        `groups` labels rows that belong together and `time` orders them. Whatever the model tunes
+        or calibrates is then checked on other groups, or on later rows.
+        """
+        self.check_available()
+        levels = level_grid(check_levels(self.quantiles))
+        table = as_table(X)
+        if y is not None and np.asarray(y).shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        rows = Rows.check(len(table), y, sample_weight, groups, time)
+        if not rows.weights.all():
+            kept = np.flatnonzero(rows.weights)
+            table, rows = take_rows(table, kept), rows.take(kept)
+
+        # A refit that fails must not leave a model that is half old and half new.
+        vars(self).pop("support_", None)
+        support = Support.learn(rows, self.bounds)
+        self.levels_, self.n_rows_, self.n_features_in_ = levels, len(table), table.shape[1]
+        self.schema_, values = Schema.learn(table)
+        self._learn_encoding(values, rows.weights)
+        self._fit(self._encode(values), rows)
+        self.support_ = support
+        self._warn_if_unresolved(levels)
+        return self
+
+    def predict_quantiles(self, X: Any, quantiles: Sequence[float] | None = None) -> np.ndarray:
+        """The (rows, levels) quantiles, at the model's own levels or those given, in that order."""
+        check_is_fitted(self)
+        wanted = check_levels(self.quantiles if quantiles is None else quantiles)
+        unfitted = wanted[find_levels(wanted, self.levels_) < 0]
+        grid = level_grid(np.append(self.levels_, unfitted))
+        if len(unfitted) and not self.any_level:
+            raise InputError(
+                f"{type(self).__name__} was not fitted at {format_levels(unfitted)}. "
+                f"Refit with quantiles={format_levels(grid)}."
+            )
+        self._warn_if_unresolved(unfitted)
+        # Sorting the whole grid first gives a level the same value whatever is asked beside it.
+        return self._finish(self._predict(self._read(X), grid))[:, find_levels(wanted, grid)]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The median of each row."""
+        return self.predict_quantiles(X, [0.5])[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """The (rows, 2) bounds of the central interval."""
+        return self.predict_quantiles(X, interval_levels(coverage).tolist())
+
+    def predict_cdf(self, X: Any, y: Any) -> np.ndarray:
+        """P(Y <= y | X) for each row. `y` is one number, or one for each row."""
+        check_is_fitted(self)
+        features = self._read(X)
+        y = Rows.check(len(features), np.full(len(features), y) if np.ndim(y) == 0 else y).y
+        outside = [y < self.support_.low, y >= self.support_.high]
+        return np.select(outside, [0.0, 1.0], self._cdf(features, y))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Minus the mean pinball loss at the model's levels. Higher is better."""
+        predictions = self.predict_quantiles(X)
+        rows = Rows.check(len(predictions), y, sample_weight)
+        return -mean_pinball(rows.y, predictions, check_levels(self.quantiles), rows.weights)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        names = [column.name for column in self.schema_.columns]
+        if not all(isinstance(name, str) for name in names):
+            raise AttributeError("The training columns had no names.")
+        return np.array(names, dtype=object)
+
+    def _rng(self) -> np.random.Generator:
+        """A generator seeded by `random_state`, and never NumPy's global one."""
+        if isinstance(self.random_state, np.random.RandomState):
+            return np.random.default_rng(self.random_state.randint(2**31))
+        return np.random.default_rng(self.random_state)
+
+    def _learn_encoding(self, values: np.ndarray, weights: np.ndarray) -> None:
+        features = self.schema_.features
+        self.clip_limits_ = None
+        if self.clip_percentiles is not None:
+            self.clip_limits_ = learn_clip_limits(values, weights, features, self.clip_percentiles)
+        self.encoder_ = self._make_encoder()
+        if self.encoder_ is not None:
+            self.encoder_.fit(self._clip(values), weights, features)
+
+    def _read(self, X: Any) -> np.ndarray:
+        return self._encode(self.schema_.read(as_table(X), type(self).__name__))
+
+    def _clip(self, values: np.ndarray) -> np.ndarray:
+        if self.clip_limits_ is None:
+            return values
+        return np.clip(values, self.clip_limits_[0], self.clip_limits_[1], out=values)
+
+    def _encode(self, values: np.ndarray) -> np.ndarray:
+        clipped = self._clip(values)
+        return clipped if self.encoder_ is None else self.encoder_.transform(clipped)
+
+    def _finish(self, predictions: np.ndarray) -> np.ndarray:
+        return self.support_.confine(np.sort(np.asarray(predictions, dtype=np.float64), axis=1))
+
+    def _warn_if_unresolved(self, levels: np.ndarray) -> None:
+        tails = np.minimum(levels, 1 - levels)
+        unresolved = tails * self.n_rows_ < 1 - TOLERANCE
+        if unresolved.any():
+            warnings.warn(
+                f"{self.n_rows_} rows cannot resolve the levels "
+                f"{format_levels(levels[unresolved])}, which need at least "
+                f"{np.ceil((1 - TOLERANCE) / tails.min()):.0f}. Add rows, or use milder levels.",
+                SmallSampleWarning,
+                stacklevel=3,
+            )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        if type(self).fit is BaseQuantileModel.fit:
+            return hasattr(self, "support_")
+        return any(name.endswith("_") for name in vars(self))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.regressor_tags.poor_score = True  # `score` is minus a loss, so never above 0.
+        return tags
