@@ -37,5 +37,5 @@ def point_masses(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, n
 
 
 def typical_deviation(deviations: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The mean absolute deviation as a unit of scale: never zero, and with no square to overflow."""
+    """The mean absolute deviation as a unit of scale: never zero, with no square to overflow."""
     return float(np.average(np.abs(deviations), weights=weights)) or 1.0

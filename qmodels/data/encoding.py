@@ -120,7 +120,7 @@ def learn_clip_limits(
     """The (2, features) limits at two percentiles. Categories and 0-or-1 flags have none."""
     if np.shape(percentiles) != (2,) or not 0 <= percentiles[0] < percentiles[1] <= 100:
         raise InputError(
-            f"clip_percentiles={percentiles!r} must be a rising pair from 0 to 100, such as (1, 99)."
+            f"clip_percentiles={percentiles!r} must be a rising pair from 0 to 100, like (1, 99)."
         )
     limits = np.tile([[-np.inf], [np.inf]], len(features))
     for position, (column, feature) in enumerate(zip(values.T, features, strict=True)):

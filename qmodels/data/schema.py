@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from qmodels.data.columns import Column, Feature, NumberColumn, learn_column
 from qmodels.errors import ExtrapolationWarning, InputError
 
-Table = pd.DataFrame | np.ndarray
+Table: TypeAlias = pd.DataFrame | np.ndarray
 
 _TRANSPOSE_BLOCK = 1 << 15
 

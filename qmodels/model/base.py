@@ -99,7 +99,7 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
             table, rows = take_rows(table, kept), rows.take(kept)
 
         # A refit that fails must not leave a model that is half old and half new.
-        vars(self).pop("support_", None)
+        self.__dict__.pop("support_", None)
         support = Support.learn(rows, self.bounds)
         self.levels_, self.n_rows_, self.n_features_in_ = levels, len(table), table.shape[1]
         self.schema_, values = Schema.learn(table)

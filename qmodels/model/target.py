@@ -29,7 +29,7 @@ class Support:
         masses, _ = point_masses(rows.y, rows.weights)
         if bounds is None:
             bounds = (0.0 if rows.y.min() == 0 and 0 in masses else None, None)
-        if np.shape(bounds) != (2,):
+        if np.asarray(bounds).shape != (2,):
             raise InputError(f"bounds={bounds!r} must be a pair such as (0, 100) or (0, None).")
         low = -np.inf if bounds[0] is None else bounds[0]
         high = np.inf if bounds[1] is None else bounds[1]

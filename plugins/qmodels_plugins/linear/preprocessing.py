@@ -58,7 +58,7 @@ def _solve_directly(
 
 
 def _subsample(problem: Problem, reach: np.ndarray, size: int) -> Problem:
-    """Rows drawn by influence, so that rare categories are there, and weighted to make up for it."""
+    """Rows drawn by influence, so that rare categories are there, and weighted to undo that."""
     influence = problem.weights * (reach**2 + np.mean(reach**2))
     chance = np.minimum(influence * (size / influence.sum()), 1)
     # A fixed seed: the exact answer must not vary between runs, even in its last digit.
