@@ -1,0 +1,117 @@
+"""A boosted location: one member for each fold, all stopped together on their held-out rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qmodels import Feature, Rows, make_folds, track, weighted_quantile
+from qmodels_plugins.trees.engine import CHUNK, TrainingSet, on_threads
+from qmodels_plugins.trees.growing import Settings
+from qmodels_plugins.trees.residuals import tamed_sizes
+from qmodels_plugins.trees.rounds import Fit, Schedule, Steps, add_up, run_rounds
+
+N_FOLDS = 5
+ROUNDS_PER_CHECK = 15
+PATIENCE = 2
+# A check counts as progress if it lowers the held-out error by this share.
+PROGRESS = 0.002
+# Few bins at random offsets make the sum of many trees smooth.
+N_BINS = 6
+MIN_LEAF = 2
+
+
+class BoostingPlan(NamedTuple):
+    max_rounds: int
+    max_depth: int
+    rate: float
+    directions: np.ndarray  # For each feature, 1 or -1 if it is monotone, else 0.
+    n_jobs: int | None
+
+
+class BoostedLocation:
+    """The mean of the members. `held_out` is each row's prediction by one that did not fit it."""
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        rows: Rows,
+        features: list[Feature],
+        plan: BoostingPlan,
+        rng: np.random.Generator,
+    ) -> None:
+        training = TrainingSet(X, rows, features, rng)
+        members = _Members(training, plan, rng)
+        self.binner, self.n_jobs, self.n_voters = training.binner, plan.n_jobs, len(members.voters)
+        self.start = np.mean([members.fits[voter].predictions[0] for voter in members.voters])
+        self.steps, held_out = _boost(members, plan, rng)
+        self.held_out = held_out[np.argsort(training.order)]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        def add_chunk(start: int) -> np.ndarray:
+            return add_up(self.steps, self.binner.transform(X[start : start + CHUNK]))
+
+        chunks = on_threads(add_chunk, range(0, max(len(X), 1), CHUNK), self.n_jobs, "Adding trees")
+        return self.start + np.concatenate(chunks) / self.n_voters
+
+
+class _Members:
+    """The boosted fits. Those of `voters` make the model; the others only show when to stop."""
+
+    def __init__(self, training: TrainingSet, plan: BoostingPlan, rng: np.random.Generator) -> None:
+        self.rows, self.n_jobs = training.rows, plan.n_jobs
+        directions = plan.directions[[view.feature for view in training.binner.views]]
+        self.sample = training.sample()._replace(directions=directions)
+        n_tried = min(len(plan.directions), 12 + len(plan.directions) // 8)
+        self.settings = Settings(MIN_LEAF, plan.max_depth, n_tried, N_BINS, 0.0)
+        self.folds = make_folds(self.rows, N_FOLDS, rng)
+        self.fits = [self._start(fold.train) for fold in self.folds]
+        self.voters = list(range(len(self.fits)))
+        # Forward folds lack the latest rows, so one more member sees them all.
+        if self.rows.time is not None or not self.folds:
+            self.voters = [len(self.fits)]
+            self.fits.append(self._start(np.arange(len(self.rows.y))))
+
+    def advance(self, schedule: Schedule, rng: np.random.Generator) -> list[Steps]:
+        seeds = rng.integers(2**63, size=len(self.fits))
+
+        def run(member: int) -> Steps:
+            fit, seed = self.fits[member], seeds[member]
+            return run_rounds(self.sample, fit, self.settings, schedule, seed)
+
+        grown = on_threads(run, range(len(self.fits)), self.n_jobs)
+        return [grown[voter] for voter in self.voters]
+
+    def held_out(self) -> np.ndarray:
+        """NaN for a row that is in no test fold."""
+        predictions = np.full(len(self.rows.y), np.nan)
+        for fit, fold in zip(self.fits, self.folds, strict=False):
+            predictions[fold.test] = fit.predictions[fold.test]
+        return predictions
+
+    def _start(self, train: np.ndarray) -> Fit:
+        y, weights = self.rows.y, np.zeros(len(self.rows.y))
+        weights[train] = self.rows.weights[train] / self.rows.weights[train].mean()
+        return Fit(y, weights, np.full(len(y), weighted_quantile(y[train], 0.5, weights[train])))
+
+
+def _boost(
+    members: _Members, plan: BoostingPlan, rng: np.random.Generator
+) -> tuple[Steps, np.ndarray]:
+    """The trees up to the last check that showed progress, and the held-out predictions then."""
+    best = members.held_out()
+    tested = np.flatnonzero(~np.isnan(best))
+    y, weights = members.rows.y[tested], members.rows.weights[tested]
+    grown: list[Steps] = []
+    n_proven = 0
+    for n_done in track(range(0, plan.max_rounds, ROUNDS_PER_CHECK), "Boosting"):
+        errors = np.abs(y - best[tested])
+        if not errors.any() or len(grown) - n_proven == PATIENCE * len(members.voters):
+            break
+        typical_error = np.average(tamed_sizes(errors, weights), weights=weights)
+        n_rounds = min(ROUNDS_PER_CHECK, plan.max_rounds - n_done)
+        grown += members.advance(Schedule(n_rounds, plan.rate, typical_error), rng)
+        latest = members.held_out()
+        gain = np.average(errors - np.abs(y - latest[tested]), weights=weights)
+        if gain > PROGRESS * typical_error:
+            best, n_proven = latest, len(grown)
+    return Steps.join(grown[:n_proven]), best

@@ -1,0 +1,155 @@
+"""A forest that chooses its leaf size and corrects its levels on rows that it did not fit."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qmodels import Feature, Rows, make_folds, mean_pinball
+from qmodels_plugins.trees.calibration import KNOTS, LevelMap
+from qmodels_plugins.trees.engine import NO_LEVELS, TrainingSet
+from qmodels_plugins.trees.growing import Settings
+from qmodels_plugins.trees.leaves import Queries, Readings, Trees
+
+LEAF_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
+TUNING_LEVELS = np.array([0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975])
+TUNING_ROWS = 2000
+TUNING_TREES = 32
+CALIBRATION_ROWS = 6000
+# A calibrated forest reads at most this many rows of a leaf, so huge leaves cost no more.
+LEAF_LIMIT = 64
+UNLIMITED = 2**31 - 1
+# A leaf's size counts the rows in the bag, 63% of all, but the leaf holds the others too.
+ROWS_PER_BAGGED_ROW = 1.6
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the user chose. None leaves a choice to the forest."""
+
+    n_trees: int = 100
+    min_leaf: int | None = None
+    max_depth: int | None = None
+    n_features: int | None = None
+    bootstrap: bool = True
+    calibrate: bool = True
+    n_jobs: int | None = None
+    mean_only: bool = False
+    smallest_leaf: int = 1  # Where the search for a leaf size starts.
+
+    def settings(self, min_leaf: int, n_available: int, n_trees: int) -> list[Settings]:
+        """By default half of the trees cut roughly on any feature, and half finely on some."""
+        if self.n_features is None:
+            n_tried = min(n_available, 20 + n_available // 3)
+            kinds = [(n_tried, 4), (int(np.ceil(0.6 * n_tried)), 32)]
+        else:
+            kinds = [(min(self.n_features, n_available), 64)]
+        depth, shape_weight = self.max_depth or UNLIMITED, 0.0 if self.mean_only else 1.0
+        return [
+            Settings(min_leaf, depth, *kinds[number % len(kinds)], shape_weight)
+            for number in range(n_trees)
+        ]
+
+
+class _Trial(NamedTuple):
+    """Rows to grow on, and queries in random order that those trees have not fitted."""
+
+    training: TrainingSet
+    queries: Queries
+    weights: np.ndarray
+
+
+class Forest:
+    def __init__(
+        self,
+        X: np.ndarray,
+        rows: Rows,
+        features: list[Feature],
+        plan: Plan,
+        rng: np.random.Generator,
+    ) -> None:
+        self.plan = plan
+        self.training = TrainingSet(X, rows, features, rng)
+        # Unequal weights make a sample of a leaf worth less, so more of it is read.
+        inequality = np.mean(rows.weights**2) / rows.weights.mean() ** 2
+        self.leaf_limit = round(LEAF_LIMIT * inequality) if plan.calibrate else UNLIMITED
+        calibrates = plan.calibrate and not plan.mean_only
+        needs_trial = plan.min_leaf is None or calibrates
+        trial = self._make_trial(X, rows, features, rng) if needs_trial else None
+
+        self.min_leaf = plan.min_leaf or (self._choose_leaf_size(trial, rng) if trial else 1)
+        self.level_map = LevelMap(KNOTS)
+        is_grown = False
+        if trial and calibrates:
+            self.trees = self._grow(trial.training, self.min_leaf, plan.n_trees, rng)
+            is_grown = trial.training is self.training
+            readings = trial.training.read(
+                self.trees, trial.queries, leaf_limit=self.leaf_limit, n_jobs=plan.n_jobs
+            )
+            # One period's bias says little about the next one's.
+            self.level_map = LevelMap.learn(readings, trial.weights, rows.time is not None, rng)
+        if not is_grown:
+            self.trees = self._grow(self.training, self.min_leaf, plan.n_trees, rng)
+
+    def read(
+        self, X: np.ndarray, levels: np.ndarray = NO_LEVELS, y: np.ndarray | None = None
+    ) -> Readings:
+        """The calibrated distributions of new rows."""
+        return self._read(self.training.new_queries(X, y), levels)
+
+    def read_out_of_bag(self, levels: np.ndarray = NO_LEVELS) -> Readings:
+        """The same for the training rows in their given order, each by trees that left it out."""
+        return self._read(self.training.own_queries(np.argsort(self.training.order)), levels)
+
+    def _read(self, queries: Queries, levels: np.ndarray) -> Readings:
+        level_map, n_jobs = self.level_map, self.plan.n_jobs
+        quantiles, mean, below, through = self.training.read(
+            self.trees, queries, level_map.to_raw(levels), leaf_limit=self.leaf_limit, n_jobs=n_jobs
+        )
+        return Readings(quantiles, mean, level_map.from_raw(below), level_map.from_raw(through))
+
+    def _grow(
+        self, training: TrainingSet, min_leaf: int, n_trees: int, rng: np.random.Generator
+    ) -> Trees:
+        settings = self.plan.settings(min_leaf, len(training.binner.view_pairs), n_trees)
+        return training.grow(settings, self.plan.bootstrap, rng, self.plan.n_jobs)
+
+    def _make_trial(
+        self, X: np.ndarray, rows: Rows, features: list[Feature], rng: np.random.Generator
+    ) -> _Trial | None:
+        """Out-of-bag rows where they are a fair test; otherwise a quarter of the rows, held out."""
+        if self.plan.bootstrap and rows.time is None:
+            ranks = rng.permutation(len(X))[:CALIBRATION_ROWS]
+            training = self.training
+            return _Trial(training, training.own_queries(ranks), training.rows.weights[ranks])
+        folds = make_folds(rows, 4 if rows.time is None else 3, rng)
+        if not folds:
+            return None
+        train, test = folds[-1].train, rng.permutation(folds[-1].test)[:CALIBRATION_ROWS]
+        training = TrainingSet(X[train], rows.take(train), features, rng)
+        return _Trial(training, training.new_queries(X[test], rows.y[test]), rows.weights[test])
+
+    def _choose_leaf_size(self, trial: _Trial, rng: np.random.Generator) -> int:
+        """The size with the least held-out loss in one small forest, read at ever higher nodes."""
+        plan = self.plan
+        trees = self._grow(trial.training, plan.smallest_leaf, TUNING_TREES, rng)
+        queries = Queries(*(part[:TUNING_ROWS] for part in trial.queries))
+        losses: dict[int, float] = {}
+        for size in LEAF_SIZES[LEAF_SIZES.index(plan.smallest_leaf) :]:
+            min_size = round(size * (ROWS_PER_BAGGED_ROW if plan.bootstrap else 1)) if losses else 1
+            readings = trial.training.read(
+                trees, queries, TUNING_LEVELS, min_size=min_size, leaf_limit=32, n_jobs=plan.n_jobs
+            )
+            losses[size] = self._loss(readings, queries.y, trial.weights[:TUNING_ROWS])
+            if losses[size] > 1.01 * min(losses.values()) or size > len(trial.training.codes):
+                break
+        return min(losses, key=losses.__getitem__)
+
+    def _loss(self, readings: Readings, y: np.ndarray, weights: np.ndarray) -> float:
+        was_read = ~np.isnan(readings.mean)
+        if not was_read.any():
+            return 0.0
+        y, weights = y[was_read], weights[was_read]
+        if self.plan.mean_only:
+            return float(np.average((y - readings.mean[was_read]) ** 2, weights=weights))
+        return mean_pinball(y, readings.quantiles[was_read], TUNING_LEVELS, weights)

@@ -1,0 +1,35 @@
+"""A forest's mean, with a prediction for each training row by trees that did not fit it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qmodels import Feature, Rows, make_folds
+from qmodels_plugins.trees.forest import Forest, Plan
+
+N_FOLDS = 4
+
+
+class ForestMean:
+    """`held_out` is out of bag where that is a fair test, else out of fold. It may hold NaN."""
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        rows: Rows,
+        features: list[Feature],
+        plan: Plan,
+        rng: np.random.Generator,
+    ) -> None:
+        self.forest = Forest(X, rows, features, replace(plan, mean_only=True), rng)
+        if plan.bootstrap and rows.time is None:
+            self.held_out = self.forest.read_out_of_bag().mean
+            return
+        self.held_out = np.full(len(X), np.nan)
+        plan = replace(self.forest.plan, min_leaf=self.forest.min_leaf)
+        for train, test in make_folds(rows, N_FOLDS, rng):
+            forest = Forest(X[train], rows.take(train), features, plan, rng)
+            self.held_out[test] = forest.read(X[test]).mean
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.forest.read(X).mean

@@ -1,0 +1,113 @@
+"""The distribution of the target around a location, learnt on held-out residuals."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from qmodels import Feature, Rows, TargetScale, weighted_quantile
+from qmodels_plugins.trees.forest import Forest, Plan
+
+# The scale at either end of the locations is at least this share of the average.
+LEAST_SCALE = 0.02
+SCALE_ITERATIONS = 30
+
+
+class ConstantWidth:
+    """The same residual quantiles for every row."""
+
+    def __init__(self, rows: Rows, locations: np.ndarray) -> None:
+        self.residuals, self.weights = rows.y - locations, rows.weights
+
+    def quantiles(self, X: np.ndarray, locations: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        return locations[:, None] + weighted_quantile(self.residuals, levels, self.weights)
+
+
+class LocalWidth:
+    """location + scale(location) x a residual quantile, which a forest predicts.
+
+    If the `monotone` features reach the quantiles through the location alone, and the quantiles
+    rise with the location, every level is monotone. So the forest then sees neither.
+    """
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        rows: Rows,
+        locations: np.ndarray,
+        features: list[Feature],
+        monotone: np.ndarray,
+        plan: Plan,
+        rng: np.random.Generator,
+    ) -> None:
+        self.monotone, self.target = monotone, TargetScale.learn(rows)
+        centers = self._centers(locations)
+        residuals = self.target.apply(rows.y) - centers
+        self.scale = _Scale.learn(centers, residuals, rows.weights)
+        self.forest = Forest(
+            self._inputs(X, centers),
+            rows._replace(y=residuals / self.scale.at(centers)),
+            [
+                *(
+                    feature
+                    for feature, hidden in zip(features, monotone, strict=True)
+                    if not hidden
+                ),
+                Feature(""),
+            ],
+            # Residuals are mostly noise, so tiny leaves would only cost time.
+            replace(plan, smallest_leaf=4),
+            rng,
+        )
+
+    def quantiles(self, X: np.ndarray, locations: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        centers = self._centers(locations)
+        residuals = self.forest.read(self._inputs(X, centers), levels).quantiles
+        if self.monotone.any():
+            residuals = self.scale.keep_rising(residuals)
+        return self.target.restore(centers[:, None] + self.scale.at(centers)[:, None] * residuals)
+
+    def _centers(self, locations: np.ndarray) -> np.ndarray:
+        return (locations - self.target.center) / self.target.scale
+
+    def _inputs(self, X: np.ndarray, centers: np.ndarray) -> np.ndarray:
+        last = np.zeros(len(X)) if self.monotone.any() else centers
+        return np.c_[X[:, ~self.monotone], last]
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """The residuals' typical size: linear in the location, and flat beyond its training range."""
+
+    ends: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def learn(cls, centers: np.ndarray, residuals: np.ndarray, weights: np.ndarray) -> Self:
+        """Laplace maximum likelihood, by multiplicative steps that keep both sizes positive."""
+        ends, observed = np.array([centers.min(), centers.max()]), tamed_sizes(residuals, weights)
+        average = np.average(observed, weights=weights)
+        sizes = np.full(2, average or 1.0)
+        if ends[0] < ends[1] and average > 0:
+            shares = np.array([ends[1] - centers, centers - ends[0]]) / (ends[1] - ends[0])
+            for _ in range(SCALE_ITERATIONS):
+                fitted = sizes @ shares
+                sizes *= shares @ (weights * observed / fitted**2) / (shares @ (weights / fitted))
+                sizes = np.maximum(sizes, LEAST_SCALE * average)
+        return cls(ends, sizes)
+
+    def at(self, centers: np.ndarray) -> np.ndarray:
+        return np.interp(centers, self.ends, self.sizes)
+
+    def keep_rising(self, residuals: np.ndarray) -> np.ndarray:
+        """Limit residuals so that center + scale x residual rises: slope x residual > -1."""
+        if self.sizes[0] == self.sizes[1]:
+            return residuals
+        limit = -0.999 * (self.ends[1] - self.ends[0]) / (self.sizes[1] - self.sizes[0])
+        return np.maximum(residuals, limit) if limit < 0 else np.minimum(residuals, limit)
+
+
+def tamed_sizes(residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Absolute values, capped so that a few wild ones cannot decide their mean."""
+    sizes = np.abs(residuals)
+    return np.minimum(sizes, 3 * weighted_quantile(sizes, 0.9, weights) or np.inf)
