@@ -1,0 +1,124 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qmodels import InputError, read_table
+
+CLEAN = "city,code,floor area,rent\nKöln,007,54.5,1200\nNew York,120,,2350\nParis,012,-0.25,990\n"
+EXPECTED = pd.DataFrame(
+    {
+        "city": ["Köln", "New York", "Paris"],
+        "code": ["007", "120", "012"],
+        "floor area": [54.5, np.nan, -0.25],
+        "rent": [1200, 2350, 990],
+    }
+)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, **options)
+
+    return write_and_read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(CLEAN, id="clean"),
+        pytest.param("\ufeff" + CLEAN, id="byte-order mark"),
+        pytest.param(CLEAN.replace("\n", "\r\n"), id="CRLF"),
+        pytest.param(CLEAN.replace(",", "\t"), id="tabs"),
+        pytest.param(CLEAN.replace(",", ";"), id="semicolons"),
+        pytest.param(GERMAN, id="decimal commas"),
+        pytest.param(GERMAN.replace("1200", "1.200").replace("2350", "2.350"), id="1.200"),
+        pytest.param(CLEAN.replace("1200", '"1,200"'), id="1,200"),
+        pytest.param(CLEAN.replace(",", " , "), id="stray spaces"),
+        pytest.param("\n" + CLEAN.replace("\n", "\n\n,,,\n"), id="blank rows"),
+        pytest.param(CLEAN.replace("\n", ",\n"), id="trailing delimiter"),
+        pytest.param(CLEAN.replace(",,", ",N/A,"), id="N/A"),
+        pytest.param(CLEAN.replace("-", "\N{MINUS SIGN}"), id="typographic minus"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(read, content):
+    pd.testing.assert_frame_equal(read(content), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options"),
+    [
+        (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
+        ("Rents in 2024\n" + CLEAN, "--skip-rows", {"skip_rows": 1}),
+        ("Rents in 2024,,,\n" + CLEAN, "--skip-rows", {"skip_rows": 1}),
+        (CLEAN.replace(",,", ",T,"), "'floor area'.*--missing 'T'", {"missing": ["T"]}),
+    ],
+)
+def test_a_refusal_names_the_option_that_settles_it(read, content, message, options):
+    with pytest.raises(InputError, match=message):
+        read(content)
+    pd.testing.assert_frame_equal(read(content, **options), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,a\n1,2\n", "several columns named 'a'"),
+        ("a,b\n1,2\n1,2,3\n", "line 3"),
+        ("a,b\n$5,1\n$7,2\n", "'a' holds numbers, but also '\\$5'"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "row of totals"),
+        ("a\n2024-01-01\n2024-01-02\nsoon\n", "'a' holds dates, but also 'soon'"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_a_column_can_be_kept_as_text(read):
+    assert read("rooms\n1\n2\n3+\n", text=["rooms"])["rooms"].tolist() == ["1", "2", "3+"]
+
+
+def test_one_padded_number_does_not_make_a_code_of_a_measurement(read):
+    assert read("a\n1.5\n07\n")["a"].tolist() == [1.5, 7]
+
+
+def test_a_comma_in_a_name_does_not_hide_the_semicolons(read):
+    assert list(read("area, m2;rent\n1,5;2\n")) == ["area, m2", "rent"]
+
+
+def test_an_ambiguous_comma_needs_the_decimal_mark(read):
+    content = "a;b\n1,234;1\n5,678;2\n"
+    with pytest.raises(InputError, match=r"'1,234'.*--decimal"):
+        read(content)
+    assert read(content, decimal=",")["a"].tolist() == [1.234, 5.678]
+    assert read(content, decimal=".")["a"].tolist() == [1234, 5678]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y"])
+def test_dates_are_read_in_any_order_that_the_column_settles(read, form):
+    dates = pd.date_range("2024-02-01", periods=20)
+    assert read("\n".join(["day", *dates.strftime(form)]))["day"].tolist() == list(dates)
+
+
+def test_ambiguous_dates_need_a_format(read):
+    content = "day\n01/02/2024\n01/03/2024\n"
+    with pytest.raises(InputError, match=r"'01/02/2024'.*--date-format"):
+        read(content)
+    assert read(content, date_format="%d/%m/%Y")["day"].dt.month.tolist() == [2, 3]
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=8))
+def test_numbers_are_read_to_the_last_bit(tmp_path_factory, numbers):
+    path = tmp_path_factory.mktemp("numbers") / "table.csv"
+    pd.DataFrame({"a": numbers}).to_csv(path, index=False)
+    assert read_table(path)["a"].tolist() == numbers
