@@ -1,0 +1,1 @@
+"""Scores, diagnostics and cross-validation: numbers only."""
