@@ -1,0 +1,107 @@
+from base64 import b64decode
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+
+from qmodels import InputError, compare
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*cannot resolve the levels")
+
+
+class Page(HTMLParser):
+    """A report's tags, addresses and text, and the text of each of its plots."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.addresses, self.text, self.plots = set(), [], "", {}
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.tags.add(tag)
+        self.addresses += [attributes[name] for name in ("src", "href") if name in attributes]
+        if tag == "img":
+            svg = ElementTree.fromstring(b64decode(attributes["src"].partition(",")[2]))
+            self.plots[attributes["alt"]] = [text.text for text in svg.findall(".//{*}text")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def make_data(n_rows=200):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"noise": rng.normal(size=n_rows), "signal": rng.uniform(size=n_rows)})
+    return X, pd.Series(8 * X["signal"] + rng.normal(size=n_rows), name="height")
+
+
+@pytest.fixture(scope="module")
+def result():
+    return compare(*make_data(), ["linear"])
+
+
+def test_the_page_has_every_part_and_needs_no_other_file(result, tmp_path):
+    settings = mpl.rcParams.copy()
+    result.to_html(tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert all(address.startswith("data:") for address in page.addresses)
+    assert "linear wins" in page.text
+    assert f"{result.leaderboard.loc['linear', 'coverage']:.1%}" in page.text
+    assert {
+        "Nominal against actual coverage: all models",
+        "Width of the intervals: all models",
+        "Truth, median and band: linear",
+        "Coverage by prediction: linear",
+    } < page.plots.keys()
+    assert "signal" in page.plots["Fan chart: linear"]
+    assert mpl.rcParams.copy() == settings
+
+
+def test_the_user_can_name_the_feature(result):
+    assert "noise" in Page(result.to_html(feature="noise")).plots["Fan chart: linear"]
+    with pytest.raises(InputError, match="Did you mean 'noise'"):
+        result.to_html(feature="nosie")
+
+
+def test_the_users_text_stays_text():
+    X, y = make_data()
+    target, feature, model = r"$\bad{ or US$", "<b>面积</b>\x01", "<script>alert(1)</script>"
+    X = pd.DataFrame({feature: np.where(X["signal"] > 0.5, "$5-$9", "<i>")})
+    with pytest.warns(UserWarning, match="failed"):
+        result = compare(X, y.rename(target), {model: "linear", "<u>": object()})
+    page = Page(result.to_html())
+    assert not page.tags & {"script", "b", "i", "u"}
+    assert model in page.text
+    assert "<u> failed" in page.text
+    assert {target, "<b>面积</b> ", "$5-$9", "<i>"} <= set(page.plots[f"Fan chart: {model}"])
+
+
+def test_the_page_does_not_grow_with_the_rows():
+    small, large = (compare(*make_data(n_rows), [], cv=2).to_html() for n_rows in (1000, 50_000))
+    assert len(large) < 1.2 * len(small) < 500_000
+
+
+X, Y = make_data(60)
+DAYS = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60)})
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "options", "n_plots"),
+    [
+        pytest.param(X.to_numpy(), Y.to_numpy(), {"quantiles": [0.9]}, 3, id="one level"),
+        pytest.param(X, Y, {"quantiles": [0.4, 0.6]}, 6, id="no median"),
+        pytest.param(X[:3], Y[:3], {}, 6, id="three rows"),
+        pytest.param(X.where(X > 0.3), Y * 0, {}, 6, id="gaps and a constant target"),
+        pytest.param(X * np.nan, Y, {}, 5, id="no feature has values"),
+        pytest.param(X.astype(str), Y.round(), {}, 6, id="free text and ties"),
+        pytest.param(DAYS, Y, {"time": "day", "cv": 2}, 6, id="dates"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
+def test_awkward_data_still_gives_every_plot_that_it_can(X, y, options, n_plots):
+    page = Page(compare(X, y, [], **options).to_html())
+    assert len(page.plots) == n_plots
+    assert "nan" not in page.text.lower().split()
