@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import qmodels
+from qmodels.cli import app, work
+from qmodels.registry import Registration, registrations
+
+COMPARE = ("compare", "homes.csv", "--target", "rent", "--models", "linear")
+
+
+@pytest.fixture(autouse=True)
+def homes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"area": rng.uniform(20, 90, 150), "city": rng.choice([*"abcdef"], 150)})
+    table["listed"] = pd.date_range("2024-01-01", periods=150)
+    table["rent"] = 10 * table["area"] + rng.normal(0, 50, 150)
+    table.to_csv("homes.csv", index=False)
+    return table
+
+
+@pytest.fixture
+def unavailable_model(monkeypatch):
+    class Heavy(qmodels.BaseQuantileModel):
+        """Needs [bold]more."""
+
+        @classmethod
+        def check_available(cls):
+            raise qmodels.MissingDependencyError("Install quantile-models[heavy].")
+
+    monkeypatch.setitem(registrations(), "heavy", Registration(Heavy, "tests"))
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, arguments, env={"COLUMNS": "80"}, catch_exceptions=False)
+
+
+def scores():
+    return json.loads(Path("scores.json").read_text(), parse_constant=pytest.fail)
+
+
+def test_compare_prints_and_writes_what_the_library_finds(homes):
+    outcome = run(*COMPARE, "--json", "scores.json")
+    expected = qmodels.compare(homes.drop(columns="rent"), homes["rent"], ["linear"]).leaderboard
+    assert outcome.exit_code == 0
+    assert "linear wins" in outcome.stdout
+    assert "…" not in outcome.stdout
+    assert str(Path("report.html").absolute()) in outcome.stdout
+    assert "<h2>Leaderboard</h2>" in Path("report.html").read_text(encoding="utf-8")
+    found = pd.DataFrame(scores()["leaderboard"]).set_index("model")
+    pd.testing.assert_series_equal(found["pinball"], expected["pinball"])
+
+
+def test_options_reach_the_comparison(homes):
+    homes.loc[:2, "rent"] = np.nan
+    homes["leak"] = [*homes["rent"][:-1], "ask us"]
+    homes.rename(columns={"rent": "[/b] :100:"}).to_csv("homes.csv", sep=";", index=False)
+    outcome = run(
+        *("compare", "homes.csv", "--target", "[/b] :100:", "--models", "constant"),
+        *("--drop", "leak", "--drop", "listed", "--time", "listed", "--groups", "city"),
+        *("--quantiles", "0.1,0.9", "--cv", "2", "--json", "scores.json"),
+    )
+    assert "Left out 3 rows" in outcome.stdout
+    assert "[/b] :100:: " in outcome.stdout
+    assert "2 folds forward in time with groups kept whole" in outcome.stdout
+    assert "central 80% interval" in outcome.stdout
+    assert (scores()["rows"], scores()["quantiles"]) == (147, [0.1, 0.9])
+
+
+@pytest.mark.usefixtures("unavailable_model")
+def test_the_demo_lists_a_model_that_cannot_run_and_ranks_the_rest():
+    outcome = run("demo", "--models", "linear,heavy", "--out", "d.html", "--json", "scores.json")
+    assert outcome.exit_code == 0
+    assert "heavy skipped: Install quantile-models[heavy]." in outcome.stderr
+    assert (scores()["winner"], list(scores()["failures"])) == ("linear", ["heavy"])
+    assert Path("d.html").exists()
+
+
+@pytest.mark.usefixtures("unavailable_model")
+def test_models_lists_provider_status_and_remedy():
+    listing = " ".join(run("models").stdout.split())
+    assert "linear quantile-models ready Exact linear" in listing
+    assert "heavy tests unavailable Needs [bold]more." in listing
+    assert "Install quantile-models[heavy]." in listing
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent.csv --target rent", "Cannot read absent.csv"),
+        ("empty.csv --target rent", "is empty"),
+        ("homes.csv --target Rent", "Did you mean 'rent'?"),
+        ("homes.csv --target city", "'city' must hold numbers"),
+        ("homes.csv --target listed", "'listed' must hold numbers"),
+        ("homes.csv --target rent --drop cty", "Did you mean 'city'?"),
+        ("homes.csv --target rent --time lsted", "Did you mean 'listed'?"),
+        ("homes.csv --target rent --feature aera", "Did you mean 'area'?"),
+        ("homes.csv --target rent --groups rent", "is the target"),
+        ("homes.csv --target rent --drop area --drop city --drop listed", "No column"),
+        ("homes.csv --target rent --quantiles 5,95", "write 0.05"),
+        ("homes.csv --target rent --quantiles low", "must be numbers"),
+        ("homes.csv --target rent --models linaer", "Did you mean 'linear'?"),
+        ("homes.csv --target rent --out nowhere/report.html", "Cannot write"),
+        ("homes.csv --target rent --out .", "is a folder"),
+        ("homes.csv --target rent --json ./homes.csv", "is the input file"),
+        ("homes.csv --target rent --json report.html", "its own path"),
+    ],
+)
+def test_a_mistake_gives_one_line_before_any_fit(arguments, message, monkeypatch):
+    monkeypatch.setattr(work, "compare", lambda **_: pytest.fail("The comparison started."))
+    Path("empty.csv").touch()
+    outcome = run("compare", *arguments.split())
+    assert outcome.exit_code == 1
+    (line,) = outcome.stderr.splitlines()
+    assert message in line
+    assert sorted(path.name for path in Path().iterdir()) == ["empty.csv", "homes.csv"]
+
+
+def test_help_imports_nothing_heavy():
+    command = Path(sys.executable).with_name("qmodels")
+    process = subprocess.run(
+        [sys.executable, "-X", "importtime", command, "--help"], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
+    assert "compare" in process.stdout
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "sklearn", "matplotlib"}
