@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         InputError,
         MissingDependencyError,
         SmallSampleWarning,
+        unknown_name,
     )
     from qmodels.evaluation.scores import evaluate
     from qmodels.model.base import BaseQuantileModel
@@ -54,6 +55,7 @@ _HOMES = {
     "read_table": "data.reading",
     "track": "progress",
     "typical_deviation": "data.empirical",
+    "unknown_name": "errors",
     "weighted_quantile": "data.empirical",
 }
 __all__ = list(_HOMES)

@@ -14,27 +14,33 @@ from qmodels.errors import InputError
 FEW_CATEGORIES = 32
 COMMON_CATEGORY_ROWS = 30
 MAX_CATEGORY_COLUMNS = 255
+ROUGH_SCALE_ROWS = 500
 
 
 @dataclass
 class MatrixEncoder:
     """Median imputation with missing-value indicators, scaling, and one-hot categories.
 
-    Column j of the result is (feature - center[j]) / scale[j], and is called names[j]. With
-    `drop_first`, each category column's first level is the reference, as beside an intercept.
+    Column j of the result is (feature - center[j]) / scale[j], and is called names[j], and comes
+    from feature number sources[j]. With `drop_first`, each category column's first level is the
+    reference, as beside an intercept. With `rough_scale`, a long column that has no gaps is centred
+    and scaled by a sample of its rows, for models whose answer depends on neither.
     """
 
     drop_first: bool = False
+    rough_scale: bool = False
 
     def fit(self, values: np.ndarray, weights: np.ndarray, features: list[Feature]) -> Self:
         weights_or_equal = None if (weights == weights[0]).all() else weights
+        stride = max(len(values) // ROUGH_SCALE_ROWS, 1) if self.rough_scale else 1
         self.parts = [
             _Dummies.learn(column, weights, feature, self.drop_first)
             if feature.categories
-            else _Scaled.learn(column, weights_or_equal, feature)
+            else _Scaled.learn(column, weights_or_equal, feature, stride)
             for column, feature in zip(values.T, features, strict=True)
         ]
         self.names = [name for part in self.parts for name in part.names]
+        self.sources = np.repeat(np.arange(len(features)), np.diff(self._starts()))
         self.center, self.scale = np.zeros(len(self.names)), np.ones(len(self.names))
         for part, start in zip(self.parts, self._starts(), strict=False):
             if isinstance(part, _Scaled):
@@ -62,7 +68,9 @@ class _Scaled:
     scale: float
 
     @classmethod
-    def learn(cls, column: np.ndarray, weights: np.ndarray | None, feature: Feature) -> Self:
+    def learn(
+        cls, column: np.ndarray, weights: np.ndarray | None, feature: Feature, stride: int
+    ) -> Self:
         names = [feature.name]
         known = ~np.isnan(column)
         if not known.any():
@@ -70,6 +78,8 @@ class _Scaled:
         if not known.all():
             names.append(f"{feature.name} is missing")
             column, weights = column[known], None if weights is None else weights[known]
+        elif stride > 1 and np.ptp(column[::stride]) > 0:
+            column, weights = column[::stride], None
         median = float(weighted_quantile(column, 0.5, weights))
         return cls(names, median, typical_deviation(column - median, weights))
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from qmodels.data.columns import Column, Feature, NumberColumn, learn_column
+from qmodels.data.sparse import read_sparse
 from qmodels.errors import ExtrapolationWarning, InputError
 
 Table: TypeAlias = pd.DataFrame | np.ndarray
@@ -16,11 +17,13 @@ Table: TypeAlias = pd.DataFrame | np.ndarray
 _TRANSPOSE_BLOCK = 1 << 15
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Any, accept_sparse: bool = False) -> Table:
     """`X` as a DataFrame or a 2-D array, with at least one column."""
     if issparse(X):
-        raise InputError("X is sparse, which is not supported. Pass X.toarray().")
-    if isinstance(X, pd.Series):
+        if not accept_sparse:
+            raise InputError("X is sparse, which is not supported. Pass X.toarray().")
+        X = X.tocsr()
+    elif isinstance(X, pd.Series):
         X = X.to_frame()
     elif isinstance(X, list | tuple):
         # NumPy would turn the numbers beside a text cell into text.
@@ -52,25 +55,26 @@ class Schema:
     matches_by_name: bool
     low: np.ndarray
     high: np.ndarray
+    is_sparse: bool = False
 
     @classmethod
     def learn(cls, table: Table) -> tuple["Schema", np.ndarray]:
         """The table's schema and its feature values."""
         columns: list[Column]
-        if _is_numeric_array(table):
+        if issparse(table) or _is_numeric_array(table):
             columns = [NumberColumn(position) for position in range(table.shape[1])]
         else:
             columns = [learn_column(*named) for named in pd.DataFrame(table).items()]
-        values = _read(table, columns)
+        values = read_sparse(table) if issparse(table) else _read(table, columns)
         low, high = _finite_range(values, columns)
-        return cls(columns, isinstance(table, pd.DataFrame), low, high), values
+        return cls(columns, isinstance(table, pd.DataFrame), low, high, issparse(table)), values
 
     @property
     def features(self) -> list[Feature]:
         return _features(self.columns)
 
     def read(self, table: Table, owner: str) -> np.ndarray:
-        """The feature values of new rows, in a fresh column-major array."""
+        """The feature values of new rows, in a fresh array: column-major, or sparse as in `fit`."""
         if self.matches_by_name and isinstance(table, pd.DataFrame):
             names = [column.name for column in self.columns]
             if absent := [name for name in names if name not in table.columns]:
@@ -84,8 +88,11 @@ class Schema:
                 f"X has {table.shape[1]} features, "
                 f"but {owner} is expecting {len(self.columns)} features as input."
             )
-        values = _read(table, self.columns)
-        if len(values):
+        if self.is_sparse:
+            values = read_sparse(table if issparse(table) else _read(table, self.columns))
+        else:
+            values = _read(_dense(table), self.columns)
+        if values.shape[0]:
             self._warn_if_far(*_finite_range(values, self.columns))
         return values
 
@@ -108,6 +115,10 @@ def _features(columns: list[Column]) -> list[Feature]:
     return [feature for column in columns for feature in column.features]
 
 
+def _dense(table: Any) -> Table:
+    return table.toarray() if issparse(table) else table
+
+
 def _is_numeric_array(table: Table) -> bool:
     return isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
 
@@ -125,8 +136,11 @@ def _read(table: Table, columns: list[Column]) -> np.ndarray:
     return np.array([feature for part in parts for feature in part]).T
 
 
-def _finite_range(values: np.ndarray, columns: list[Column]) -> tuple[np.ndarray, np.ndarray]:
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+def _finite_range(values: Any, columns: list[Column]) -> tuple[np.ndarray, np.ndarray]:
+    if issparse(values):
+        low, high = values.min(axis=0).toarray().ravel(), values.max(axis=0).toarray().ravel()
+    else:
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     infinite = np.isinf(low) | np.isinf(high)
     if infinite.any():
         name = _features(columns)[infinite.argmax()].name

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from qmodels.data.encoding import MatrixEncoder, learn_clip_limits
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Schema, as_table, take_rows
+from qmodels.data.sparse import SparseEncoder
 from qmodels.errors import InputError, SmallSampleWarning
 from qmodels.model.distribution import interpolate_cdf
 from qmodels.model.levels import (
@@ -51,6 +52,8 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
 
     #: Whether `_predict` takes any levels, or only the fitted `levels_`.
     any_level: ClassVar[bool] = False
+    #: Whether `fit` takes a SciPy sparse X, which `_fit` and `_predict` then get as a CSR array.
+    accepts_sparse: ClassVar[bool] = False
 
     def _fit(self, X: np.ndarray, rows: Rows) -> None:
         """Learn from encoded features. Every weight in `rows` is positive."""
@@ -90,10 +93,10 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         """
         self.check_available()
         levels = level_grid(check_levels(self.quantiles))
-        table = as_table(X)
+        table = as_table(X, self.accepts_sparse)
         if y is not None and np.asarray(y).shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
-        rows = Rows.check(len(table), y, sample_weight, groups, time)
+        rows = Rows.check(table.shape[0], y, sample_weight, groups, time)
         if not rows.weights.all():
             kept = np.flatnonzero(rows.weights)
             table, rows = take_rows(table, kept), rows.take(kept)
@@ -101,7 +104,7 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         # A refit that fails must not leave a model that is half old and half new.
         self.__dict__.pop("support_", None)
         support = Support.learn(rows, self.bounds)
-        self.levels_, self.n_rows_, self.n_features_in_ = levels, len(table), table.shape[1]
+        self.levels_, (self.n_rows_, self.n_features_in_) = levels, table.shape
         self.schema_, values = Schema.learn(table)
         self._learn_encoding(values, rows.weights)
         self._fit(self._encode(values), rows)
@@ -136,7 +139,8 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         """P(Y <= y | X) for each row. `y` is one number, or one for each row."""
         check_is_fitted(self)
         features = self._read(X)
-        y = Rows.check(len(features), np.full(len(features), y) if np.ndim(y) == 0 else y).y
+        n_rows = features.shape[0]
+        y = Rows.check(n_rows, np.full(n_rows, y) if np.ndim(y) == 0 else y).y
         outside = [y < self.support_.low, y >= self.support_.high]
         return np.select(outside, [0.0, 1.0], self._cdf(features, y))
 
@@ -163,13 +167,16 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         features = self.schema_.features
         self.clip_limits_ = None
         if self.clip_percentiles is not None:
+            if self.schema_.is_sparse:
+                raise InputError("clip_percentiles needs a dense X. Unset it, or pass X.toarray().")
             self.clip_limits_ = learn_clip_limits(values, weights, features, self.clip_percentiles)
-        self.encoder_ = self._make_encoder()
+        self.encoder_ = SparseEncoder() if self.schema_.is_sparse else self._make_encoder()
         if self.encoder_ is not None:
             self.encoder_.fit(self._clip(values), weights, features)
 
     def _read(self, X: Any) -> np.ndarray:
-        return self._encode(self.schema_.read(as_table(X), type(self).__name__))
+        table = as_table(X, self.accepts_sparse)
+        return self._encode(self.schema_.read(table, type(self).__name__))
 
     def _clip(self, values: np.ndarray) -> np.ndarray:
         if self.clip_limits_ is None:
@@ -203,5 +210,6 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = self.accepts_sparse
         tags.regressor_tags.poor_score = True  # `score` is minus a loss, so never above 0.
         return tags

@@ -1,140 +1,170 @@
 """Solving a tall problem exactly through a short one (Portnoy and Koenker, 1997).
 
 A row far from the optimal plane matters only through the side that it is on. So: guess the plane,
-keep the rows near it, merge all others into one row above and one below, and solve that. If every
-merged row is on its assumed side, the answer is optimal for the whole problem. The guess affects
-the time alone.
+keep the rows near it, merge all others into one row for each side, and solve that. If every merged
+row is still on its side, the answer is optimal for the whole problem. The guess affects the time
+alone.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
-from qmodels import weighted_quantile
 from qmodels_plugins.linear import interior_point
-from qmodels_plugins.linear.problem import Problem, Solution, gram
+from qmodels_plugins.linear.coordinates import Coordinates
+from qmodels_plugins.linear.problem import Data, Problem, Solution
+from qmodels_plugins.linear.sweep import sweep
 
-ROUGH = 1e-3
-MAX_SMOOTHED_STEPS = 6
+MAX_NEWTON_STEPS = 10
 # A merged row may be this far on the wrong side: tied rows lie on the plane, up to rounding.
 ON_PLANE = 1e-11
+# A merged problem that needs more iterations than this is too far from the optimum.
+PATIENCE = 50
+# The band's width is read from a probe, of which about this many rows fall inside it.
+PROBE_ROWS_IN_BAND = 60
 
 
-class _Plane(NamedTuple):
-    coefficients: np.ndarray
-    residuals: np.ndarray
+def band_size(n_rows: int, n_columns: int) -> int:
+    """Enough rows to hold the plane, or as many as cost about one pass over all the rows."""
+    return max(25 * n_columns + 100, n_rows // 80)
 
 
-def solve_levels(problem: Problem, levels: np.ndarray) -> Iterator[Solution]:
-    """The exact solution at each level, for a problem with orthonormal columns."""
-    n_rows, n_columns = problem.design.shape
-    if n_columns == 0:
-        yield from (Solution(np.zeros(0), True) for _ in levels)
-        return
-    n_near = int(1.5 * np.sqrt(n_rows * n_columns)) + 5 * n_columns + 100
-    if n_rows < 4 * n_near:
-        yield from (_solve_directly(problem, level) for level in levels)
-        return
-    # How far a row's fitted value moves when the plane does: large for a rare category's rows.
-    reach = np.sqrt(np.einsum("ij,ij->i", problem.design, problem.design)) + 1e-12
-    sample = _subsample(problem, reach, n_near)
-    for level in levels:
-        rough = _solve_directly(sample, level, ROUGH).coefficients
-        guess = _refine(problem, level, _Plane(rough, problem.residuals(rough)), reach, n_near)
-        yield _solve_near(problem, level, guess, reach, n_near)
+class Band(NamedTuple):
+    """The rows near a plane, followed in `problem` by the merged rows and the penalty's."""
+
+    centre: np.ndarray
+    width: float
+    distances: np.ndarray
+    near: np.ndarray
+    problem: Problem
+    objective: float
 
 
-def _solve_directly(
-    problem: Problem, level: float, tolerance: float = interior_point.EXACT
-) -> Solution:
-    """Solve on all rows, from a least-squares plane moved up or down to the level."""
-    design, y, weights = problem
-    tamed = np.clip(y, -10, 10)
-    products = gram(design, weights) + 1e-9 * np.eye(design.shape[1])
-    plane, lift = np.linalg.solve(products, design.T @ np.c_[weights * tamed, weights]).T
-    start = plane + lift * weighted_quantile(tamed - design @ plane, level, weights)
-    return interior_point.solve(problem, level, start, tolerance)
+class Geometry(NamedTuple):
+    """What depends on X alone, and so serves every level and every reweighting."""
+
+    #: How far a row's fitted value can move when the plane moves by 1: large for rare categories.
+    reach: np.ndarray
+    #: Rows drawn by influence, so that rare categories are there, and each one's chance.
+    sample: np.ndarray
+    chances: np.ndarray
+    probe: Data
+    probe_reach: np.ndarray
+
+    @classmethod
+    def measure(cls, data: Data, coordinates: Coordinates, size: int) -> "Geometry":
+        n_rows = len(data.y)
+        squares = np.empty(n_rows)
+        for rows in data.blocks():
+            design = coordinates.design(data.X[rows])
+            np.einsum("ij,ij->i", design, design, out=squares[rows])
+        # A fixed seed: the exact answer must not vary between runs, even in its last digit.
+        rng = np.random.default_rng(0)
+        chances = squares + squares.mean()
+        chances *= data.weights
+        chances *= size / chances.sum()
+        sample = np.flatnonzero(rng.random(n_rows, dtype=np.float32) < chances)
+        probe = np.sort(rng.integers(n_rows, size=PROBE_ROWS_IN_BAND * n_rows // size))
+        reach = np.sqrt(squares, out=squares)
+        reach += 1e-12
+        return cls(reach, sample, np.minimum(chances[sample], 1), data.take(probe), reach[probe])
 
 
-def _subsample(problem: Problem, reach: np.ndarray, size: int) -> Problem:
-    """Rows drawn by influence, so that rare categories are there, and weighted to undo that."""
-    influence = problem.weights * (reach**2 + np.mean(reach**2))
-    chance = np.minimum(influence * (size / influence.sum()), 1)
-    # A fixed seed: the exact answer must not vary between runs, even in its last digit.
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
-    sample = problem.take(rows)
-    weights = sample.weights / chance[rows]
-    return sample._replace(weights=weights / weights.mean())
+class Search:
+    """The search for one level's plane."""
 
+    def __init__(
+        self, data: Data, coordinates: Coordinates, geometry: Geometry, level: float
+    ) -> None:
+        self.data, self.coordinates, self.geometry, self.level = data, coordinates, geometry, level
+        self.size = band_size(len(data.y), coordinates.axes.shape[1])
+        self.is_kept = np.zeros(len(data.y), bool)
 
-def _band_width(distances: np.ndarray, n_near: int) -> float:
-    return float(np.partition(np.abs(distances), n_near)[n_near])
+    def solve(self, guess: np.ndarray) -> Solution | None:
+        """The optimum, or None if ties or repairs make the band too large to save any work."""
+        probe, plane = self.geometry.probe, self.coordinates.axes @ guess
+        if np.mean(np.abs(probe.y - probe.fitted(plane)) <= ON_PLANE) > 0.1:
+            return None
+        band = self._refine(self._band(guess))
+        while max(self.size, len(band.near)) < len(self.data.y) / 3:
+            solution = interior_point.solve(band.problem, band.centre, patience=PATIENCE)
+            misplaced = self._misplaced(band, solution.coefficients)
+            if solution.converged and len(misplaced) == 0:
+                return solution
+            if solution.converged and len(misplaced) < self.size / 2:
+                self.size += self.size // 8
+                self.is_kept[misplaced] = True
+                band = self._band(band.centre)
+            else:
+                # The plane ran off. Of the rows that it crossed, the first would have stopped it.
+                first_crossed = np.argsort(np.abs(band.distances[misplaced]))[: self.size // 2]
+                self.is_kept[misplaced[first_crossed]] = True
+                self.size += self.size // 2
+                band = self._refine(self._band(band.centre))
+        return None
 
+    def _band(self, centre: np.ndarray) -> Band:
+        X, y, weights = self.data
+        plane = self.coordinates.axes @ centre
+        width = self._width(plane)
+        distances, is_near = np.empty(len(y), np.float32), self.is_kept.copy()
+        sums = np.zeros((2, len(plane) + 1))
+        sweep(X.T, y, weights, plane, self.geometry.reach, width, distances, is_near, sums)
+        near = np.flatnonzero(is_near)
+        # Two more rows are taken, for the sums to overwrite.
+        merged = self.data.take(np.append(near, [0, 0]))
+        merged.X[-2:], merged.y[-2:], merged.weights[-2:] = sums[:, 1:-1], sums[:, -1], 1
+        problem = self.coordinates.pose(merged, self.level)
+        problem.design[len(near) : len(near) + 2] = sums[:, :-1] @ self.coordinates.axes
+        return Band(centre, width, distances, near, problem, problem.objective(centre))
 
-def _refine(
-    problem: Problem, level: float, guess: _Plane, reach: np.ndarray, n_near: int
-) -> _Plane:
-    """Newton steps on the loss with its corner rounded across the nearest rows."""
-    n_columns = problem.design.shape[1]
-    objective = problem.objective(guess.residuals, level)
-    for _ in range(MAX_SMOOTHED_STEPS):
-        distances = guess.residuals / reach
-        width = _band_width(distances, n_near)
-        if width < ON_PLANE:
-            break
-        near = np.flatnonzero(np.abs(distances) <= width)
-        slopes = np.clip(distances, -width, width) * (0.5 / width) + (level - 0.5)
-        band = problem.take(near)
-        curvature = gram(band.design, band.weights / (2 * width * reach[near]))
-        curvature += 1e-4 * curvature.diagonal().mean() * np.eye(n_columns)
-        step = np.linalg.solve(curvature, (problem.weights * slopes) @ problem.design)
-        shift = problem.design @ step
-        for length in (1, 1 / 2, 1 / 8):
-            residuals = guess.residuals - length * shift
-            if (lower := problem.objective(residuals, level)) < objective:
-                guess, objective = _Plane(guess.coefficients + length * step, residuals), lower
+    def _width(self, plane: np.ndarray) -> float:
+        """The distance within which about `size` rows lie."""
+        probe = self.geometry.probe
+        distances = np.abs(probe.y - probe.fitted(plane)) / self.geometry.probe_reach
+        rank = min(len(distances) * self.size // len(self.data.y), len(distances) - 1)
+        return max(float(np.partition(distances, rank)[rank]), ON_PLANE)
+
+    def _refine(self, band: Band) -> Band:
+        """Take damped Newton steps until the next would leave the far rows on their sides."""
+        damping = 0.01
+        for _ in range(MAX_NEWTON_STEPS):
+            step = self._newton_step(band, damping)
+            # A typical row moves by 1 / sqrt(columns) of the most that it could.
+            if 3 * np.sqrt(step @ step / len(step)) < band.width:
                 break
+            moved = self._band(band.centre + step)
+            if moved.objective < band.objective:
+                band, damping = moved, damping / 3
+            else:
+                damping = max(5 * damping, 0.2)
+        return band
+
+    def _newton_step(self, band: Band, damping: float) -> np.ndarray:
+        """The step for the loss with its corner rounded across the band."""
+        problem = band.problem
+        widths = np.full(len(problem.y), band.width)
+        widths[: len(band.near)] *= self.geometry.reach[band.near]
+        positions = problem.residuals(band.centre) / widths
+        slopes = np.clip(positions, -1, 1) / 2 + (problem.levels - 0.5)
+        densities = problem.weights * (np.abs(positions) <= 1) / (2 * widths)
+        curvature = problem.curvature(np.sqrt(densities))
+        curvature += (damping * np.median(curvature.diagonal()) + 1e-9) * np.eye(len(curvature))
+        force = (problem.weights * slopes) @ problem.design - problem.shrinkage(band.centre)
+        return lapack.dposv(curvature, force)[1]
+
+    def _misplaced(self, band: Band, coefficients: np.ndarray) -> np.ndarray:
+        """The merged rows that are off their sides at `coefficients`."""
+        # No row moves further than its reach times the plane's move, so most need no look.
+        furthest = 1.001 * float(np.linalg.norm(coefficients - band.centre))
+        if furthest <= band.width:
+            return band.near[:0]
+        is_suspect = np.abs(band.distances) <= min(furthest, float(np.finfo(np.float32).max))
+        is_suspect[band.near] = False
+        rows, plane = np.flatnonzero(is_suspect), self.coordinates.axes @ coefficients
+        if len(rows) < len(is_suspect) / 32:
+            residuals = self.data.y[rows] - self.data.take(rows).fitted(plane)
         else:
-            break
-        # The curvature comes from n_near rows, so a step errs by about sqrt(n_columns / n_near) of
-        # its size. A row feels 1 / sqrt(n_columns) of that, which should be well inside the band.
-        if length == 1 and np.linalg.norm(step) / np.sqrt(n_near) < width / 4:
-            break
-    return guess
-
-
-def _solve_near(
-    problem: Problem, level: float, guess: _Plane, reach: np.ndarray, n_near: int
-) -> Solution:
-    """Solve on the rows near `guess`, taking in more until no merged row is on the wrong side."""
-    distances = guess.residuals / reach
-    is_above = distances > 0
-    is_near = np.abs(distances) <= _band_width(distances, n_near)
-    while is_near.mean() < 0.75:
-        merged = _merge_far_rows(problem, is_near, is_above)
-        solution = interior_point.solve(merged, level, guess.coefficients)
-        residuals = problem.residuals(solution.coefficients)
-        misplaced = ~is_near & np.where(is_above, residuals < -ON_PLANE, residuals > ON_PLANE)
-        if not solution.converged:
-            break
-        if not misplaced.any():
-            return solution
-        n_near = min(int(is_near.sum()), len(distances) // 2 - 1)
-        if misplaced.sum() > n_near:
-            # The plane ran off. Of the rows that it crossed, the first would have stopped it.
-            misplaced &= np.abs(distances) <= _band_width(distances[misplaced], n_near)
-            is_near |= np.abs(distances) <= _band_width(distances, 3 * n_near // 2)
-        is_near |= misplaced
-    return _solve_directly(problem, level)
-
-
-def _merge_far_rows(problem: Problem, is_near: np.ndarray, is_above: np.ndarray) -> Problem:
-    """The near rows, the sum of the far rows above the plane, and the sum of those below it."""
-    near = problem.take(np.flatnonzero(is_near))
-    sides = np.array([is_above & ~is_near, ~is_above & ~is_near]) * problem.weights
-    return Problem(
-        np.hstack([near.design.T, np.array([side @ problem.design for side in sides]).T]).T,
-        np.append(near.y, sides @ problem.y),
-        np.append(near.weights, [1, 1]),
-    )
+            residuals = (self.data.y - self.data.fitted(plane))[rows]
+        return rows[residuals * np.sign(band.distances[rows]) < -ON_PLANE]

@@ -1,72 +1,126 @@
-"""The linear program: minimise the sum of weights x pinball(y - design @ coefficients)."""
+"""What the solver is given, and the program that it makes of it.
 
-from typing import NamedTuple
+A plane is an intercept followed by a slope for each column of X. The target is expected at about
+unit scale, and the weights at a mean of about 1.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.linalg import blas, solve_triangular
+from scipy import sparse
 
-# A column is aliased when earlier ones explain all but this share of its sum of squares.
-ALIASED = 1e-13
+Matrix: TypeAlias = Any  # A column-major array, or a SciPy sparse array.
+
+BLOCK_CELLS = 1 << 16
+# A slope this small is a zero that an interior point only nears.
+NEGLIGIBLE = 1e-11
 
 
-class Problem(NamedTuple):
-    """The target is expected at about unit scale, and the weights at a mean of about 1."""
+class Data(NamedTuple):
+    """Rows of features, with the intercept's column of ones left implicit to spare a copy."""
 
-    design: np.ndarray
+    X: Matrix
     y: np.ndarray
     weights: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Problem":
-        # Taking from the transpose keeps columns contiguous, which every product here prefers.
-        return Problem(self.design.T.take(rows, axis=1).T, self.y[rows], self.weights[rows])
+    def take(self, rows: np.ndarray) -> "Data":
+        X = self.X[rows] if sparse.issparse(self.X) else self.X.T.take(rows, axis=1).T
+        return Data(X, self.y[rows], self.weights[rows])
+
+    def fitted(self, plane: np.ndarray) -> np.ndarray:
+        return self.X @ plane[1:] + plane[0]
+
+    def totals(self, factors: np.ndarray) -> np.ndarray:
+        """[1, X]' factors."""
+        return np.append(factors.sum(), factors @ self.X)
+
+    def products(self, factors: np.ndarray) -> np.ndarray:
+        """[1, X]' diag(factors) [1, X]."""
+        products = np.empty((self.X.shape[1] + 1,) * 2)
+        products[0] = products[:, 0] = self.totals(factors)
+        if sparse.issparse(self.X):
+            products[1:, 1:] = gram(self.X, np.sqrt(factors))
+        elif (factors == 1).all():
+            products[1:, 1:] = self.X.T @ self.X
+        else:
+            products[1:, 1:] = sum(
+                gram(self.X[rows], factors[rows] ** 0.5) for rows in self.blocks()
+            )
+        return products
+
+    def blocks(self) -> Iterator[slice]:
+        """Runs of rows small enough that what is made from them stays in the cache."""
+        step = max(BLOCK_CELLS // (self.X.shape[1] + 1), 512)
+        return (slice(start, start + step) for start in range(0, len(self.y), step))
+
+
+class Penalty(NamedTuple):
+    """The cost sum(weights x pinball(-rows @ plane, levels)) + plane' ridge plane / 2.
+
+    A row at level 0.5 is an absolute value. One at level 1 costs only while it is negative, which
+    under a large weight makes it a constraint.
+    """
+
+    rows: Matrix
+    weights: np.ndarray
+    levels: np.ndarray
+    ridge: np.ndarray | None = None
+
+
+class Problem(NamedTuple):
+    """Minimise sum(weights x pinball(y - design @ b, levels)) + b' ridge b / 2 over b."""
+
+    design: Matrix
+    y: np.ndarray
+    weights: np.ndarray
+    levels: np.ndarray
+    ridge: np.ndarray | None = None
 
     def residuals(self, coefficients: np.ndarray) -> np.ndarray:
         return self.y - self.design @ coefficients
 
-    def objective(self, residuals: np.ndarray, level: float) -> float:
-        return float(self.weights @ (level * residuals - np.minimum(residuals, 0)))
+    def objective(self, coefficients: np.ndarray) -> float:
+        residuals = self.residuals(coefficients)
+        loss = self.weights @ (self.levels * residuals - np.minimum(residuals, 0))
+        return float(loss + coefficients @ self.shrinkage(coefficients) / 2)
+
+    def absorb(self, factors: np.ndarray) -> "Problem":
+        """The same problem, with `factors` of the weights multiplied into the rows."""
+        design = self.design * factors[:, None]
+        design = design.tocsr() if sparse.issparse(design) else design
+        return self._replace(design=design, y=self.y * factors, weights=self.weights / factors)
+
+    def shrinkage(self, coefficients: np.ndarray) -> np.ndarray:
+        """The gradient of the ridge term."""
+        return np.zeros(len(coefficients)) if self.ridge is None else self.ridge @ coefficients
+
+    def curvature(self, row_scales: np.ndarray) -> np.ndarray:
+        products = gram(self.design, row_scales)
+        return products if self.ridge is None else products + self.ridge
 
 
 class Solution(NamedTuple):
     coefficients: np.ndarray
     converged: bool
+    #: The dual solution: the slope of the loss at each row of the problem that was solved.
+    slopes: np.ndarray
 
 
-def gram(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """design' diag(weights) design."""
-    weighted = design if (weights == 1).all() else design * np.sqrt(weights)[:, None]
-    return weighted.T @ weighted
+class Fit(NamedTuple):
+    plane: np.ndarray
+    converged: bool
 
 
-def orthonormalise(problem: Problem) -> tuple[Problem, np.ndarray]:
-    """The same problem on uncorrelated columns of unit size, overwriting the design.
-
-    Also returns the matrix that takes its coefficients back to the original columns. An aliased
-    column is left out, and so gets the coefficient 0.
-    """
-    kept, factor = _cholesky_of_independent(gram(problem.design, problem.weights) / len(problem.y))
-    back = np.zeros((problem.design.shape[1], len(kept)))
-    if len(kept) == 0:
-        return problem._replace(design=problem.design[:, :0]), back
-    back[kept] = solve_triangular(factor, np.eye(len(kept)), check_finite=False)
-    for position, column in enumerate(kept):
-        if position != column:
-            problem.design[:, position] = problem.design[:, column]
-    design = blas.dtrmm(1.0, back[kept], problem.design[:, : len(kept)], side=1, overwrite_b=True)
-    return problem._replace(design=design), back
+def gram(design: Matrix, row_scales: np.ndarray) -> np.ndarray:
+    """The dense matrix of the products of the columns, once each row is scaled."""
+    scaled = design * row_scales[:, None]
+    products = scaled.T @ scaled
+    return products if isinstance(products, np.ndarray) else products.toarray()
 
 
-def _cholesky_of_independent(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The upper Cholesky factor of the columns that add something to those before them.
-
-    LAPACK's pivoted routine would drop whichever column is smallest, perhaps the intercept.
-    """
-    factor = np.zeros_like(products)
-    kept: list[int] = []
-    for column in range(len(products)):
-        earlier = factor[: len(kept), column:]
-        remainder = products[column, column:] - earlier[:, 0] @ earlier
-        if remainder[0] > ALIASED * products[column, column]:
-            factor[len(kept), column:] = remainder / np.sqrt(remainder[0])
-            kept.append(column)
-    return np.array(kept, dtype=np.intp), factor[: len(kept), kept]
+def stack_rows(parts: list[Matrix]) -> Matrix:
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts, format="csr")
+    stacked = np.empty((sum(len(part) for part in parts), parts[0].shape[1]), order="F")
+    return np.concatenate(parts, out=stacked)

@@ -1,0 +1,99 @@
+"""L1-penalised planes, and the choice of the penalty by cross-validation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from qmodels import Rows, make_folds, mean_pinball, track
+from qmodels_plugins.linear.problem import NEGLIGIBLE, Data, Fit, Penalty
+from qmodels_plugins.linear.solver import Solver
+
+MANY_COLUMNS = 200
+# Folds are scored until they hold this many rows.
+ENOUGH_TEST_ROWS = 3000
+N_FOLDS = 5
+
+
+def solve_lasso(
+    data: Data, intercept: bool, alphas: np.ndarray, levels: np.ndarray
+) -> Iterator[Fit]:
+    """Minimise the weighted mean pinball loss + alphas @ |slopes| at each level."""
+    n_rows, n_columns = data.X.shape
+    costs = alphas * data.weights.sum()
+    if n_columns > MANY_COLUMNS and (sparse.issparse(data.X) or n_columns > n_rows / 4):
+        is_used = np.zeros(n_columns, bool)
+        for level in levels:
+            yield (fit := _solve_on_few_columns(data, intercept, costs, level, is_used))
+            is_used = np.abs(fit.plane[1:]) > NEGLIGIBLE
+        return
+    # No loss falls faster than sum |x|, so a column that costs more stays at 0.
+    is_used = costs < data.weights @ abs(data.X)
+    for fit in _solver(data, intercept, costs, is_used).solve_levels(levels):
+        yield _with_unused_columns(fit, is_used)
+
+
+def _solve_on_few_columns(
+    data: Data, intercept: bool, costs: np.ndarray, level: float, is_used: np.ndarray
+) -> Fit:
+    """Take in columns until none that is left out would lower the loss by more than it costs."""
+    is_used = is_used.copy()
+    while True:
+        solver = _solver(data, intercept, costs, is_used)
+        solution = solver.solve_directly(level)
+        gains = np.abs((data.weights * solution.slopes[: len(data.y)]) @ data.X)
+        wanted = np.flatnonzero(~is_used & (gains > costs * (1 + 1e-10)))
+        if len(wanted) == 0 or not solution.converged:
+            return _with_unused_columns(solver.fit(solution), is_used)
+        best_first = wanted[np.argsort(costs[wanted] / gains[wanted])]
+        is_used[best_first[: max(is_used.sum() // 2, 50)]] = True
+
+
+def _solver(data: Data, intercept: bool, costs: np.ndarray, is_used: np.ndarray) -> Solver:
+    X = data.X if is_used.all() else data.X[:, is_used]
+    n_used = X.shape[1]
+    # |b| is twice the pinball loss of b at the median.
+    rows = 2 * (sparse.eye_array if sparse.issparse(X) else np.eye)(n_used, n_used + 1, k=1)
+    penalty = Penalty(rows, costs[is_used], np.full(n_used, 0.5))
+    return Solver(data._replace(X=X), intercept, penalty if n_used else None)
+
+
+def _with_unused_columns(fit: Fit, is_used: np.ndarray) -> Fit:
+    plane = np.zeros(len(is_used) + 1)
+    plane[np.append(True, is_used)] = fit.plane
+    return fit._replace(plane=plane)
+
+
+def column_spreads(data: Data, intercept: bool) -> np.ndarray:
+    """Each column's standard deviation, or without an intercept its root mean square."""
+    shares = data.weights / data.weights.sum()
+    return np.sqrt(np.maximum(shares @ data.X**2 - intercept * (shares @ data.X) ** 2, 0))
+
+
+def choose_alpha(
+    data: Data, rows: Rows, intercept: bool, levels: np.ndarray, rng: np.random.Generator
+) -> float:
+    """The penalty on standardised columns with the lowest held-out pinball loss."""
+    folds = make_folds(rows, N_FOLDS, rng)[::-1]
+    n_scored = 1 + np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), ENOUGH_TEST_ROWS)
+    splits = [(data.take(fold.train), data.take(fold.test)) for fold in folds[:n_scored]]
+    levels = np.unique(np.quantile(levels, [0.15, 0.5, 0.85], method="nearest"))
+    spreads = column_spreads(data, intercept)
+    # A useless column's pull on the loss is about 0.5 / sqrt(rows), so the best penalty is near it.
+    alphas = 2 / np.sqrt(len(data.y)) / 2.0 ** np.arange(12)
+    losses: list[float] = []
+    for alpha in track(alphas, "Choosing alpha"):
+        losses.append(
+            sum(_test_loss(*split, intercept, alpha * spreads, levels) for split in splits)
+        )
+        if np.argmin(losses) < len(losses) - 2:
+            break
+    return float(alphas[np.argmin(losses)])
+
+
+def _test_loss(
+    train: Data, test: Data, intercept: bool, alphas: np.ndarray, levels: np.ndarray
+) -> float:
+    fits = solve_lasso(train, intercept, alphas, levels)
+    predictions = np.column_stack([test.fitted(fit.plane) for fit in fits])
+    return mean_pinball(test.y, predictions, levels, test.weights) * test.weights.sum()

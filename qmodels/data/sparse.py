@@ -1,0 +1,39 @@
+"""Sparse tables, which stay sparse: their columns are numbers, scaled but never centred."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from qmodels.data.columns import Feature
+from qmodels.data.encoding import MatrixEncoder
+from qmodels.errors import InputError
+
+
+def read_sparse(table: Any) -> sparse.csr_array:
+    """A fresh float64 copy, whether or not `table` is sparse."""
+    if table.dtype.kind not in "biuf":
+        raise InputError(f"A model of sparse data takes real numbers, but X holds {table.dtype}.")
+    values = sparse.csr_array(table, dtype=np.float64, copy=True)
+    values.sum_duplicates()
+    if np.isnan(values.data).any():
+        raise InputError(
+            f"Column {values.indices[np.isnan(values.data).argmax()]} has a missing value (NaN), "
+            "which a model of sparse data cannot impute. Fill it in, or fit on a dense X."
+        )
+    return values
+
+
+class SparseEncoder(MatrixEncoder):
+    """Divides each column by its largest size."""
+
+    def fit(self, values: Any, weights: np.ndarray, features: list[Feature]) -> Self:
+        largest = abs(values).max(axis=0).toarray().ravel()
+        self.names = [feature.name for feature in features]
+        self.sources = np.arange(len(features))
+        self.center, self.scale = np.zeros(len(features)), np.where(largest > 0, largest, 1)
+        return self
+
+    def transform(self, values: Any) -> Any:
+        values.data /= self.scale[values.indices]
+        return values
