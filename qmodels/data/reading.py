@@ -3,12 +3,14 @@
 import csv
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
 from io import StringIO
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pandas.tseries.api import guess_datetime_format
 
 from qmodels.data.columns import as_dates, holds_dates
@@ -18,6 +20,8 @@ _DELIMITERS = ",;\t|"
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "<na>"}
 _BOOLEANS = {"true": True, "false": False}
 _CODE = r"0\d+|\d{19,}"
+# Not three decimals, which may be thousands.
+_PLAIN_FLOAT = r"-?\d+\.(\d\d?|\d{4,})"
 _MONTH = r"(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _DATE = (
     rf"(\d{{1,4}}[./-]\d\d?[./-]|\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )(\d\d|\d{{4}})"
@@ -63,10 +67,22 @@ def read_table(
     for name in text:
         if name not in cells.columns:
             raise unknown_name("column", name, cells.columns)
+    columns = {} if decimal == "," else _plain_floats(cells.drop(columns=list(text)), missing)
     # Each distinct spelling is judged once, which is far quicker than judging every cell.
-    spellings = {name: _spellings(cells[name], missing) for name in cells}
-    meanings = _interpret(spellings, text, decimal, date_format)
-    return pd.DataFrame({name: meanings[name].reindex(cells[name]).array for name in cells})
+    spellings = {name: _spellings(cells[name], missing) for name in cells if name not in columns}
+    meanings = _interpret(spellings, text, decimal, date_format, has_points=bool(columns))
+    columns |= {name: meanings[name].reindex(cells[name]).array for name in meanings}
+    return pd.DataFrame({name: columns[name] for name in cells})
+
+
+def _plain_floats(cells: pd.DataFrame, missing: Collection[str]) -> dict[str, ArrayLike]:
+    """The columns that are plainly floats: a short cut, as nearly all their spellings differ."""
+    floats: dict[str, ArrayLike] = {}
+    for name, column in cells.items():
+        if column.head(100).str.fullmatch(_PLAIN_FLOAT).any():
+            with suppress(ValueError):
+                floats[name] = column.mask(column.isin(["", *missing])).to_numpy(np.float64)
+    return floats
 
 
 def _interpret(
@@ -74,6 +90,8 @@ def _interpret(
     text: Collection[str],
     decimal: str | None,
     date_format: str | None,
+    *,
+    has_points: bool,
 ) -> dict[str, pd.Series]:
     """For each column, the value that each of its spellings stands for."""
     marks = {
@@ -82,6 +100,8 @@ def _interpret(
         if name not in text and _holds_numbers(counts)
     }
     settled = {possible[0] for possible in marks.values() if len(possible) == 1}
+    if has_points:
+        settled.add(".")
     meanings = {}
     for name, counts in spellings.items():
         values = counts.index.to_series(name=name)

@@ -83,6 +83,10 @@ def test_a_faulty_file_is_refused_with_its_cause(read, content, message):
         read(content)
 
 
+def test_a_number_can_stand_for_a_missing_value(read):
+    assert read("a\n1.5\n-999\n", missing=["-999"])["a"].isna().tolist() == [False, True]
+
+
 def test_a_column_can_be_kept_as_text(read):
     assert read("rooms\n1\n2\n3+\n", text=["rooms"])["rooms"].tolist() == ["1", "2", "3+"]
 
