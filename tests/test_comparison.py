@@ -121,6 +121,7 @@ def test_twins_have_no_winner(data):
     assert "cannot tell one from other" in repr(result)
 
 
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
 def test_no_row_is_predicted_by_a_model_that_saw_a_later_one(data):
     X, y = data
     latest_seen = plain_with(predict_quantiles=lambda self, X, _: [self.X["day"].max()] * len(X))

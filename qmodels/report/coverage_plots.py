@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from qmodels.report.canvas import INK, Look, label
-from qmodels.report.summary import percent
+from qmodels.report.summary import VISIBLE_LIFT, percent
 
 
 def plot_calibration(
@@ -44,6 +44,8 @@ def plot_coverage_by_prediction(
     axes.axhline(nominal, color=INK, linestyle="--", linewidth=0.8)
     axes.vlines(table["prediction"], table["low"], table["high"], color=look.colour, alpha=0.6)
     _plot_model(axes, table["prediction"], table["tie_aware_coverage"], look)
+    tied = table[table["coverage"] - table["tie_aware_coverage"] > VISIBLE_LIFT]
+    axes.plot(tied["prediction"], tied["coverage"], "o", color=look.colour, fillstyle="none")
     axes.yaxis.set_major_formatter(_percent_tick)
     axes.locator_params(axis="x", nbins=5)
     axes.set(

@@ -9,6 +9,8 @@ import pandas as pd
 from qmodels.evaluation.candidates import BASELINE
 from qmodels.evaluation.results import Results
 
+VISIBLE_LIFT = 0.02
+
 
 def amounts(values: pd.Series) -> list[str]:
     """Figures in the target's units, all to the same decimal place so that they line up."""
@@ -92,9 +94,16 @@ def interval_note(results: Results) -> str:
     if np.isnan(nominal):
         return "There is no coverage or width: they need a pair of levels such as 0.05 and 0.95."
     note = f"Coverage and width are those of the central {percent(nominal)} interval."
-    if (board["coverage"] - nominal - board["coverage_error"]).max() > 0.01:
-        note += " Many rows lie exactly on a bound, so a right interval covers more than that."
+    if has_many_ties(results):
+        note += " Many rows lie exactly on a bound, so even a right interval covers more."
     return note
+
+
+def has_many_ties(results: Results) -> bool:
+    """Whether rows on a bound visibly lift some model's coverage above nominal."""
+    board = results.leaderboard
+    lift = board["coverage"] - board["nominal_coverage"] - board["coverage_error"]
+    return bool(lift.max() > VISIBLE_LIFT)
 
 
 def notices(results: Results) -> list[str]:
