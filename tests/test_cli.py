@@ -46,6 +46,7 @@ def scores():
     return json.loads(Path("scores.json").read_text(), parse_constant=pytest.fail)
 
 
+@pytest.mark.filterwarnings("ignore:linear")
 def test_compare_prints_and_writes_what_the_library_finds(homes):
     outcome = run(*COMPARE, "--json", "scores.json")
     expected = qmodels.compare(homes.drop(columns="rent"), homes["rent"], ["linear"]).leaderboard
@@ -72,6 +73,13 @@ def test_options_reach_the_comparison(homes):
     assert "2 folds forward in time with groups kept whole" in outcome.stdout
     assert "central 80% interval" in outcome.stdout
     assert (scores()["rows"], scores()["quantiles"]) == (147, [0.1, 0.9])
+
+
+def test_a_name_that_the_console_cannot_show_does_not_stop_the_run(homes):
+    homes.rename(columns={"rent": "租金"}).to_csv("homes.csv", index=False)
+    arguments = ["compare", "homes.csv", "--target", "租金", "--models", "constant"]
+    outcome = CliRunner(charset="cp1252").invoke(app, arguments, catch_exceptions=False)
+    assert outcome.stdout.startswith("??: 150 rows")
 
 
 @pytest.mark.usefixtures("unavailable_model")

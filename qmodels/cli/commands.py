@@ -81,7 +81,7 @@ def demo(models: Models = None, out: Out = Path("demo-report.html"), json: Json 
         settings = work.check_settings(models)
         X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
         say(f"Predicting a year's progression of diabetes in {len(y)} patients (scikit-learn).")
-        work.compare_and_report(outputs, X=X, y=y.rename("progression"), **settings)
+        work.compare_and_report(outputs, "bmi", X=X, y=y.rename("progression"), **settings)
 
 
 @app.command("models")

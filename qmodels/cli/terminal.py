@@ -1,8 +1,10 @@
 """Lines for the user: results on standard output, errors and warnings on standard error."""
 
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 
 import typer
 
@@ -21,6 +23,9 @@ def say(text: str, *, err: bool = False) -> None:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Show each warning as a line, and a fault in the input as one line and exit status 1."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        # A name that the console's code page lacks must not cost the user the whole run.
+        sys.stdout.reconfigure(errors="replace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", err=True)
         try:
