@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from qmodels import Feature, Rows, make_folds, track, weighted_quantile
+from qmodels_plugins.ensembles import averaging_gain
+from qmodels_plugins.scaling import tamed_sizes
 from qmodels_plugins.trees.engine import CHUNK, TrainingSet, on_threads
 from qmodels_plugins.trees.growing import Settings
-from qmodels_plugins.trees.residuals import tamed_sizes
 from qmodels_plugins.trees.rounds import Fit, Schedule, Steps, add_up, run_rounds
 
 N_FOLDS = 5
@@ -29,7 +30,10 @@ class BoostingPlan(NamedTuple):
 
 
 class BoostedLocation:
-    """The mean of the members. `held_out` is each row's prediction by one that did not fit it."""
+    """The mean of the members. `held_out` is each row's prediction by one that did not fit it.
+
+    `error_ratio` is the size of the mean's errors over that of those predictions'.
+    """
 
     def __init__(
         self,
@@ -43,8 +47,13 @@ class BoostedLocation:
         members = _Members(training, plan, rng)
         self.binner, self.n_jobs, self.n_voters = training.binner, plan.n_jobs, len(members.voters)
         self.start = np.mean([members.fits[voter].predictions[0] for voter in members.voters])
-        self.steps, held_out = _boost(members, plan, rng)
-        self.held_out = held_out[np.argsort(training.order)]
+        self.steps, predictions = _boost(members, plan, rng)
+        self.held_out = members.held_out(predictions)[np.argsort(training.order)]
+        self.error_ratio = 1.0
+        if self.n_voters > 1:
+            is_held_out = np.array([fit.weights == 0 for fit in members.fits])
+            errors = training.rows.y - predictions
+            self.error_ratio = averaging_gain(errors, is_held_out, training.rows.weights)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         def add_chunk(start: int) -> np.ndarray:
@@ -81,12 +90,15 @@ class _Members:
         grown = on_threads(run, range(len(self.fits)), self.n_jobs)
         return [grown[voter] for voter in self.voters]
 
-    def held_out(self) -> np.ndarray:
-        """NaN for a row that is in no test fold."""
-        predictions = np.full(len(self.rows.y), np.nan)
-        for fit, fold in zip(self.fits, self.folds, strict=False):
-            predictions[fold.test] = fit.predictions[fold.test]
-        return predictions
+    def predictions(self) -> np.ndarray:
+        return np.array([fit.predictions for fit in self.fits])
+
+    def held_out(self, predictions: np.ndarray) -> np.ndarray:
+        """Each row's own among the (members, rows) predictions, or NaN if no fold tests it."""
+        picked = np.full(len(self.rows.y), np.nan)
+        for member, fold in enumerate(self.folds):
+            picked[fold.test] = predictions[member, fold.test]
+        return picked
 
     def _start(self, train: np.ndarray) -> Fit:
         y, weights = self.rows.y, np.zeros(len(self.rows.y))
@@ -97,21 +109,21 @@ class _Members:
 def _boost(
     members: _Members, plan: BoostingPlan, rng: np.random.Generator
 ) -> tuple[Steps, np.ndarray]:
-    """The trees up to the last check that showed progress, and the held-out predictions then."""
-    best = members.held_out()
-    tested = np.flatnonzero(~np.isnan(best))
+    """The trees up to the last check that showed progress, and the members' predictions then."""
+    best = members.predictions()
+    tested = np.flatnonzero(~np.isnan(members.held_out(best)))
     y, weights = members.rows.y[tested], members.rows.weights[tested]
     grown: list[Steps] = []
     n_proven = 0
     for n_done in track(range(0, plan.max_rounds, ROUNDS_PER_CHECK), "Boosting"):
-        errors = np.abs(y - best[tested])
+        errors = np.abs(y - members.held_out(best)[tested])
         if not errors.any() or len(grown) - n_proven == PATIENCE * len(members.voters):
             break
         typical_error = np.average(tamed_sizes(errors, weights), weights=weights)
         n_rounds = min(ROUNDS_PER_CHECK, plan.max_rounds - n_done)
         grown += members.advance(Schedule(n_rounds, plan.rate, typical_error), rng)
-        latest = members.held_out()
-        gain = np.average(errors - np.abs(y - latest[tested]), weights=weights)
+        latest = members.predictions()
+        gain = np.average(errors - np.abs(y - members.held_out(latest)[tested]), weights=weights)
         if gain > PROGRESS * typical_error:
             best, n_proven = latest, len(grown)
     return Steps.join(grown[:n_proven]), best

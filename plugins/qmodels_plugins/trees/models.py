@@ -236,8 +236,10 @@ class BoostedQuantiles(_LocatedModel):
         )
         self.location_ = BoostedLocation(X, self._without_trend(rows), features, plan, rng)
         self.n_estimators_ = self.location_.steps.n_trees // self.location_.n_voters
+        X, rows, locations = self._held_out(X, rows)
+        forest_plan, error_ratio = Plan(n_jobs=self.n_jobs), self.location_.error_ratio
         self.spread_ = LocalWidth(
-            *self._held_out(X, rows), features, directions != 0, Plan(n_jobs=self.n_jobs), rng
+            X, rows, locations, features, directions != 0, forest_plan, rng, error_ratio
         )
 
 

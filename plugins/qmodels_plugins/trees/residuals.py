@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from qmodels import Feature, Rows, TargetScale, weighted_quantile
+from qmodels import Feature, Rows, weighted_quantile
+from qmodels_plugins.scaling import TargetScale, tamed_sizes
 from qmodels_plugins.trees.forest import Forest, Plan
 
 # The scale at either end of the locations is at least this share of the average.
@@ -39,6 +40,7 @@ class LocalWidth:
         monotone: np.ndarray,
         plan: Plan,
         rng: np.random.Generator,
+        error_ratio: float = 1.0,
     ) -> None:
         self.monotone, self.target = monotone, TargetScale.learn(rows)
         centers = self._centers(locations)
@@ -46,7 +48,7 @@ class LocalWidth:
         self.scale = _Scale.learn(centers, residuals, rows.weights)
         self.forest = Forest(
             self._inputs(X, centers),
-            rows._replace(y=residuals / self.scale.at(centers)),
+            rows._replace(y=error_ratio * residuals / self.scale.at(centers)),
             [
                 *(
                     feature
@@ -105,9 +107,3 @@ class _Scale:
             return residuals
         limit = -0.999 * (self.ends[1] - self.ends[0]) / (self.sizes[1] - self.sizes[0])
         return np.maximum(residuals, limit) if limit < 0 else np.minimum(residuals, limit)
-
-
-def tamed_sizes(residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Absolute values, capped so that a few wild ones cannot decide their mean."""
-    sizes = np.abs(residuals)
-    return np.minimum(sizes, 3 * weighted_quantile(sizes, 0.9, weights) or np.inf)
