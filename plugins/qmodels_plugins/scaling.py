@@ -18,6 +18,13 @@ def tamed_sizes(deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.minimum(sizes, 2 * weighted_quantile(sizes, 0.98, weights) or np.inf)
 
 
+def fence_wild_targets(rows: Rows) -> Rows:
+    """The rows with any absurdly distant target drawn in, so that it cannot wreck a mean."""
+    median = weighted_quantile(rows.y, 0.5, rows.weights)
+    reach = 20 * weighted_quantile(np.abs(rows.y - median), 0.98, rows.weights) or np.inf
+    return rows._replace(y=rows.y.clip(median - reach, median + reach))
+
+
 @dataclass(frozen=True)
 class TargetScale(qmodels.TargetScale):
     lattice: np.ndarray

@@ -27,8 +27,9 @@ CHECKS_PER_CYCLE = 60
 MAX_CHECKED_ROWS = 4096
 # A check counts as progress if it lowers the held-out loss by this share.
 PROGRESS = 0.0005
-# A cycle whose second half lowered the loss by this share has more to learn.
-STILL_FALLING = 0.1
+# If its second half lowered the loss by these shares, a cycle earns another, or the last one was
+# too short.
+STILL_FALLING, CUT_SHORT = 0.1, 0.02
 # Against the untrained network's loss: below the first there is nothing left to learn, and above
 # the second training has diverged.
 NEGLIGIBLE, DIVERGED = 0.002, 100
@@ -139,7 +140,7 @@ def train_until_stopped(
             patience = length if start else max(50, len(best.rates) / 2, 3 * len(stretch))
             if len(rates) - len(best.rates) > patience or best.loss < NEGLIGIBLE * first_loss:
                 return best
-        if best.loss > (1 - STILL_FALLING) * halfway_loss:
+        if best.loss > (1 - (CUT_SHORT if length == cycles[-1] else STILL_FALLING)) * halfway_loss:
             return best
     best.is_converged = best.loss < 0.05 * first_loss
     return best

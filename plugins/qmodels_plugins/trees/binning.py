@@ -36,14 +36,20 @@ class Binner:
 
     @classmethod
     def learn(
-        cls, X: np.ndarray, rows: Rows, features: list[Feature], rng: np.random.Generator
+        cls,
+        X: np.ndarray,
+        rows: Rows,
+        features: list[Feature],
+        rng: np.random.Generator,
+        on_residuals: bool,
     ) -> tuple[Self, np.ndarray]:
         """The binner, and the training rows' codes with a row for each view."""
         views, codes = [], []
         for position, (column, feature) in enumerate(zip(X.T, features, strict=True)):
             missing = np.isnan(column)
             if feature.categories:
-                for order in order_categories(column, len(feature.categories), rows, rng):
+                n_categories = len(feature.categories)
+                for order in order_categories(column, n_categories, rows, rng, on_residuals):
                     edges, ranks = _rank(order.training_scores)
                     views.append(_View(position, edges, 0, order.scores))
                     codes.append(ranks)

@@ -43,12 +43,13 @@ class BoostedLocation:
         plan: BoostingPlan,
         rng: np.random.Generator,
     ) -> None:
-        training = TrainingSet(X, rows, features, rng)
+        center = weighted_quantile(rows.y, 0.5, rows.weights)
+        training = TrainingSet(X, rows._replace(y=rows.y - center), features, rng)
         members = _Members(training, plan, rng)
         self.binner, self.n_jobs, self.n_voters = training.binner, plan.n_jobs, len(members.voters)
-        self.start = np.mean([members.fits[voter].predictions[0] for voter in members.voters])
+        self.start = center + members.predictions()[members.voters, 0].mean()
         self.steps, predictions = _boost(members, plan, rng)
-        self.held_out = members.held_out(predictions)[np.argsort(training.order)]
+        self.held_out = center + members.held_out(predictions)[np.argsort(training.order)]
         self.error_ratio = 1.0
         if self.n_voters > 1:
             is_held_out = np.array([fit.weights == 0 for fit in members.fits])

@@ -33,7 +33,9 @@ class LevelMap:
         effective_rows = weights.sum() ** 2 / (weights @ weights)
         if symmetric:
             ranks, weights = np.append(ranks, 1 - ranks), np.tile(weights, 2)
-        observed = weighted_quantile(ranks, KNOTS, weights)
+        # The k-th of n ranks has k / (n + 1) of new ones below it, on average.
+        reach = np.clip(KNOTS + (KNOTS - 0.5) / effective_rows, 0, 1)
+        observed = weighted_quantile(ranks, reach, weights)
         if symmetric:
             observed = (observed + 1 - observed[::-1]) / 2
         observed[0], observed[-1] = 0, 1

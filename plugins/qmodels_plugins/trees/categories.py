@@ -18,7 +18,11 @@ class CategoryOrder(NamedTuple):
 
 
 def order_categories(
-    column: np.ndarray, n_categories: int, rows: Rows, rng: np.random.Generator
+    column: np.ndarray,
+    n_categories: int,
+    rows: Rows,
+    rng: np.random.Generator,
+    on_residuals: bool,
 ) -> list[CategoryOrder]:
     """One order by the target's mean and, if there can be another, one by its spread.
 
@@ -33,7 +37,11 @@ def order_categories(
     folds = [] if are_large else make_folds(rows._replace(time=None), N_FOLDS, rng)
 
     orders = []
-    for _ in range(1 if n_categories <= 2 else 2):
+    n_orders = 1 if n_categories <= 2 else 2
+    if on_residuals and not are_large:
+        # A category's held-out residuals about cancel, so the others' mean would reveal a row's.
+        target, n_orders = np.abs(target - 0.5), 1
+    for _ in range(n_orders):
         target = target - np.average(target, weights=rows.weights)
         prior_weight = _prior_weight(codes, target, rows.weights)
         totals = _totals(codes, target, rows.weights, n_categories)

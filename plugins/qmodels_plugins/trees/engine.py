@@ -24,9 +24,14 @@ class TrainingSet:
     """Binned training rows in rising order of y, so that a row's index is its rank."""
 
     def __init__(
-        self, X: np.ndarray, rows: Rows, features: list[Feature], rng: np.random.Generator
+        self,
+        X: np.ndarray,
+        rows: Rows,
+        features: list[Feature],
+        rng: np.random.Generator,
+        on_residuals: bool = False,
     ) -> None:
-        self.binner, codes = Binner.learn(X, rows, features, rng)
+        self.binner, codes = Binner.learn(X, rows, features, rng, on_residuals)
         # Tied targets go in random order: an even sample of a leaf must not follow the file's.
         shuffled = rng.permutation(len(X))
         self.order = shuffled[np.argsort(rows.y[shuffled], kind="stable")]

@@ -35,7 +35,7 @@ class Plan:
     calibrate: bool = True
     n_jobs: int | None = None
     mean_only: bool = False
-    smallest_leaf: int = 1  # Where the search for a leaf size starts.
+    on_residuals: bool = False
 
     def settings(self, min_leaf: int, n_available: int, n_trees: int) -> list[Settings]:
         """By default half of the trees cut roughly on any feature, and half finely on some."""
@@ -69,7 +69,7 @@ class Forest:
         rng: np.random.Generator,
     ) -> None:
         self.plan = plan
-        self.training = TrainingSet(X, rows, features, rng)
+        self.training = TrainingSet(X, rows, features, rng, plan.on_residuals)
         # Unequal weights make a sample of a leaf worth less, so more of it is read.
         inequality = np.mean(rows.weights**2) / rows.weights.mean() ** 2
         self.leaf_limit = round(LEAF_LIMIT * inequality) if plan.calibrate else UNLIMITED
@@ -126,16 +126,18 @@ class Forest:
         if not folds:
             return None
         train, test = folds[-1].train, rng.permutation(folds[-1].test)[:CALIBRATION_ROWS]
-        training = TrainingSet(X[train], rows.take(train), features, rng)
+        training = TrainingSet(X[train], rows.take(train), features, rng, self.plan.on_residuals)
         return _Trial(training, training.new_queries(X[test], rows.y[test]), rows.weights[test])
 
     def _choose_leaf_size(self, trial: _Trial, rng: np.random.Generator) -> int:
         """The size with the least held-out loss in one small forest, read at ever higher nodes."""
         plan = self.plan
-        trees = self._grow(trial.training, plan.smallest_leaf, TUNING_TREES, rng)
+        # Residuals are mostly noise, so tiny leaves would only cost time.
+        sizes = LEAF_SIZES[2:] if plan.on_residuals else LEAF_SIZES
+        trees = self._grow(trial.training, sizes[0], TUNING_TREES, rng)
         queries = Queries(*(part[:TUNING_ROWS] for part in trial.queries))
         losses: dict[int, float] = {}
-        for size in LEAF_SIZES[LEAF_SIZES.index(plan.smallest_leaf) :]:
+        for size in sizes:
             min_size = round(size * (ROWS_PER_BAGGED_ROW if plan.bootstrap else 1)) if losses else 1
             readings = trial.training.read(
                 trees, queries, TUNING_LEVELS, min_size=min_size, leaf_limit=32, n_jobs=plan.n_jobs

@@ -154,7 +154,8 @@ def _find_split(
         last_bin = (scratch.high[view] * scale + shift) >> uint64(_FRACTION_BITS)
         histogram, direction = scratch.histograms[slot], sample.directions[view]
         gain, left_bins = _scan(histogram, int64(last_bin), totals, settings.min_leaf, direction)
-        if gain > best_gain:
+        # Views often part a small node alike. Rounding must not choose, or units would matter.
+        if gain >= 0 and gain > 1.0001 * best_gain:
             best_gain, best_view = gain, int64(view)
             best_cut = (left_bins * _ONE - 1 - int64(shift)) // int64(scale)
     return best_view, best_cut

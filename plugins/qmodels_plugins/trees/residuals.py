@@ -12,6 +12,7 @@ from qmodels_plugins.trees.forest import Forest, Plan
 # The scale at either end of the locations is at least this share of the average.
 LEAST_SCALE = 0.02
 SCALE_ITERATIONS = 30
+BLUR = 0.25
 
 
 class ConstantWidth:
@@ -45,9 +46,13 @@ class LocalWidth:
         self.monotone, self.target = monotone, TargetScale.learn(rows)
         centers = self._centers(locations)
         residuals = self.target.apply(rows.y) - centers
-        self.scale = _Scale.learn(centers, residuals, rows.weights)
+        # Leaving a row out moves its location away from its target, and a forest would read the
+        # target from that. Noise hides the hint.
+        typical = np.average(tamed_sizes(residuals, rows.weights), weights=rows.weights)
+        blurred = centers + rng.normal(scale=BLUR * typical, size=len(X))
+        self.scale = _Scale.learn(blurred, residuals, rows.weights)
         self.forest = Forest(
-            self._inputs(X, centers),
+            self._inputs(X, blurred),
             rows._replace(y=error_ratio * residuals / self.scale.at(centers)),
             [
                 *(
@@ -57,8 +62,7 @@ class LocalWidth:
                 ),
                 Feature(""),
             ],
-            # Residuals are mostly noise, so tiny leaves would only cost time.
-            replace(plan, smallest_leaf=4),
+            replace(plan, on_residuals=True),
             rng,
         )
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from qmodels import Feature, MatrixEncoder, Rows
+from qmodels_plugins.scaling import fence_wild_targets
 
 # In rows' worth of weight, on columns at unit scale.
 PENALTIES = 10.0 ** np.arange(-4, 7)
@@ -29,7 +30,7 @@ class LinearTrend:
             signs[self.encoder.names.index(features[position].name)] = directions[position]
         # A monotone column whose slope comes out the wrong way is dropped.
         while True:
-            self.slopes, self.intercept, self.held_out = _ridge(design, rows)
+            self.slopes, self.intercept, self.held_out = _ridge(design, fence_wild_targets(rows))
             is_wrong = self.slopes * signs < 0
             if not is_wrong.any():
                 break
