@@ -16,8 +16,9 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 NO_LEVELS = np.empty(0)
-# Queries are read in chunks of this many, which bounds memory and feeds the threads.
-CHUNK = 2048
+# Queries are read in chunks, which bounds memory and feeds the threads. A power of two would put
+# a query's leaves all in one set of the cache.
+CHUNK = 2500
 
 
 class TrainingSet:

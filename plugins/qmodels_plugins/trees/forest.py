@@ -15,7 +15,7 @@ LEAF_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 TUNING_LEVELS = np.array([0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975])
 TUNING_ROWS = 2000
 TUNING_TREES = 32
-CALIBRATION_ROWS = 6000
+CALIBRATION_ROWS = 5000
 # A calibrated forest reads at most this many rows of a leaf, so huge leaves cost no more.
 LEAF_LIMIT = 64
 UNLIMITED = 2**31 - 1
@@ -43,7 +43,7 @@ class Plan:
             n_tried = min(n_available, 20 + n_available // 3)
             kinds = [(n_tried, 4), (int(np.ceil(0.6 * n_tried)), 32)]
         else:
-            kinds = [(min(self.n_features, n_available), 64)]
+            kinds = [(min(self.n_features, n_available), 16)]
         depth, shape_weight = self.max_depth or UNLIMITED, 0.0 if self.mean_only else 1.0
         return [
             Settings(min_leaf, depth, *kinds[number % len(kinds)], shape_weight)
@@ -136,11 +136,12 @@ class Forest:
         sizes = LEAF_SIZES[2:] if plan.on_residuals else LEAF_SIZES
         trees = self._grow(trial.training, sizes[0], TUNING_TREES, rng)
         queries = Queries(*(part[:TUNING_ROWS] for part in trial.queries))
+        levels = NO_LEVELS if plan.mean_only else TUNING_LEVELS
         losses: dict[int, float] = {}
         for size in sizes:
             min_size = round(size * (ROWS_PER_BAGGED_ROW if plan.bootstrap else 1)) if losses else 1
             readings = trial.training.read(
-                trees, queries, TUNING_LEVELS, min_size=min_size, leaf_limit=32, n_jobs=plan.n_jobs
+                trees, queries, levels, min_size=min_size, leaf_limit=32, n_jobs=plan.n_jobs
             )
             losses[size] = self._loss(readings, queries.y, trial.weights[:TUNING_ROWS])
             if losses[size] > 1.01 * min(losses.values()) or size > len(trial.training.codes):
@@ -148,7 +149,7 @@ class Forest:
         return min(losses, key=losses.__getitem__)
 
     def _loss(self, readings: Readings, y: np.ndarray, weights: np.ndarray) -> float:
-        was_read = ~np.isnan(readings.mean)
+        was_read = ~np.isnan(readings.mean if self.plan.mean_only else readings.quantiles[:, 0])
         if not was_read.any():
             return 0.0
         y, weights = y[was_read], weights[was_read]

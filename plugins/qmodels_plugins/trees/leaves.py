@@ -11,10 +11,11 @@ import numpy as np
 from numba import int64, uint64
 
 from qmodels import LEVEL_SLACK
-from qmodels_plugins.trees.compiled import kernel, lowest_set_bit
+from qmodels_plugins.trees.compiled import kernel, lowest_set_bit, prefetch
 from qmodels_plugins.trees.growing import LEAF
 
 NEW_ROW = -1
+_N_BUCKETS = 256
 
 
 class Trees(NamedTuple):
@@ -49,6 +50,18 @@ class Readings(NamedTuple):
     through: np.ndarray  # P(Y <= y)
 
 
+class _Entries(NamedTuple):
+    """One query's training rows, once for each leaf that they share, and scratch to order them."""
+
+    rows: np.ndarray
+    masses: np.ndarray
+    previous: np.ndarray  # The entry before this one in its bucket, counting from 1.
+    last: np.ndarray  # Each bucket's last entry, likewise.
+    bucket_masses: np.ndarray
+    row_masses: np.ndarray  # Within one bucket.
+    touched: np.ndarray  # A bit for each row that has mass.
+
+
 def read_leaves(
     trees: Trees,
     neighbours: Neighbours,
@@ -57,7 +70,7 @@ def read_leaves(
     min_size: int,
     leaf_limit: int,
 ) -> Readings:
-    """Each query's distribution, summarised. `levels` must not fall.
+    """Each query's quantiles at `levels`, which must not fall, or with none its other readings.
 
     A path stops before any node of fewer than `min_size` rows, so one forest can try out every
     leaf size. Of a leaf with more than `leaf_limit` rows, an even sample is read.
@@ -65,9 +78,19 @@ def read_leaves(
     n_queries, (n_trees, n_rows) = len(queries.codes), trees.members.shape
     leaves = np.empty((n_trees, n_queries, 2), np.int32)
     _find_leaves(trees, queries, min_size, np.empty((n_queries, 2), np.uint32), leaves)
+    n_entries = np.minimum(leaves[..., 1] - leaves[..., 0], leaf_limit).sum(axis=0).max(initial=0)
+    widest_bucket = 2 * n_rows // _N_BUCKETS + 1
+    entries = _Entries(
+        np.empty(n_entries, np.uint32),
+        np.empty(n_entries),
+        np.empty(n_entries, np.uint32),
+        np.zeros(_N_BUCKETS, np.uint32),
+        np.zeros(_N_BUCKETS),
+        np.zeros(widest_bucket),
+        np.zeros(widest_bucket // 64 + 1, np.uint64),
+    )
     readings = Readings(np.full((n_queries, len(levels)), np.nan), *np.full((3, n_queries), np.nan))
-    mass, touched = np.zeros(n_rows), np.zeros(n_rows // 64 + 1, np.uint64)
-    _read(trees.members, neighbours, queries, leaves, levels, leaf_limit, mass, touched, readings)
+    _read(trees.members, neighbours, queries, leaves, levels, leaf_limit, entries, readings)
     return readings
 
 
@@ -117,82 +140,132 @@ def _read(
     leaves: np.ndarray,
     levels: np.ndarray,
     leaf_limit: int,
-    mass: np.ndarray,
-    touched: np.ndarray,
+    entries: _Entries,
     readings: Readings,
 ) -> None:
     for query, row in enumerate(queries.rows):
-        own_group = NEW_ROW if row == NEW_ROW else neighbours.groups[row]
-        n_trees = 0
-        for tree in range(len(members)):
-            start, stop = leaves[tree, query, 0], leaves[tree, query, 1]
-            step = (stop - start - 1) // leaf_limit + 1 if stop - start > leaf_limit else 1
+        # Leaves lie far apart in memory: fetch the next query's while this one is worked on.
+        for tree in range(len(members) if query + 1 < len(queries.rows) else 0):
+            prefetch(members, tree * members.shape[1] + leaves[tree, query + 1, 0])
+        own_group = NEW_ROW if row == NEW_ROW else int64(neighbours.groups[row])
+        n_entries, total = _gather(
+            members, leaves[:, query], leaf_limit, neighbours, own_group, entries
+        )
+        if total and len(levels):
+            shift, first_row = _fill_buckets(entries, n_entries)
+            out = readings.quantiles[query]
+            _find_quantiles(entries, shift, first_row, total, neighbours.y, levels, out)
+        elif total:
+            summary = _summarise(entries, n_entries, neighbours.y, queries.y[query])
+            readings.mean[query], readings.below[query], readings.through[query] = summary
+
+
+@kernel
+def _gather(
+    members: np.ndarray,
+    leaves: np.ndarray,
+    leaf_limit: int,
+    neighbours: Neighbours,
+    own_group: int,
+    entries: _Entries,
+) -> tuple[int, int]:
+    """List the leaves' rows with their masses. Returns the entries and the trees that count."""
+    rows, masses, weights, groups = (
+        entries.rows,
+        entries.masses,
+        neighbours.weights,
+        neighbours.groups,
+    )
+    n_entries, n_trees = uint64(0), 0
+    for tree in range(len(members)):
+        position, stop, step = uint64(leaves[tree, 0]), uint64(leaves[tree, 1]), uint64(1)
+        if stop - position > uint64(leaf_limit):
+            step += (stop - position - uint64(1)) // uint64(leaf_limit)
             # Trees start their samples at different rows, so that together they cover the leaf.
-            first = start + int64(tree * 0.6180339887 % 1 * step) if step > 1 else start
-            n_trees += _spread(members[tree, first:stop:step], neighbours, own_group, mass, touched)
-        if n_trees:
-            _summarise(
-                mass, touched, n_trees, neighbours.y, queries.y[query], levels, readings, query
-            )
-
-
-@kernel
-def _spread(
-    leaf: np.ndarray, neighbours: Neighbours, own_group: int, mass: np.ndarray, touched: np.ndarray
-) -> bool:
-    """Share one unit of mass among a leaf's rows. False if it has none outside `own_group`."""
-    total = float(len(leaf))
-    if own_group != NEW_ROW or len(neighbours.weights):
-        total = 0.0
-        for row in leaf:
-            total += _weight(row, neighbours, own_group)
-    if total == 0:
-        return False
-    share = 1 / total
-    for row in leaf:
-        mass[row] += share * _weight(row, neighbours, own_group)
-        touched[row >> uint64(6)] |= uint64(1) << (row & uint64(63))
-    return True
-
-
-@kernel
-def _weight(row: int, neighbours: Neighbours, own_group: int) -> float:
-    if own_group != NEW_ROW and neighbours.groups[row] == own_group:
-        return 0.0
-    return neighbours.weights[row] if len(neighbours.weights) else 1.0
+            position += uint64(tree * 0.6180339887 % 1 * step)
+        first, total = n_entries, 0.0
+        while position < stop:
+            row = rows[n_entries] = members[tree, position]
+            n_entries += uint64(own_group == NEW_ROW or groups[row] != own_group)
+            position += step
+        if len(weights):
+            for entry in range(first, n_entries):
+                total += weights[rows[entry]]
+            for entry in range(first, n_entries):
+                masses[entry] = weights[rows[entry]] / total
+        else:
+            for entry in range(first, n_entries):
+                masses[entry] = 1 / (n_entries - first)
+        n_trees += n_entries > first
+    return int64(n_entries), n_trees
 
 
 @kernel
 def _summarise(
-    mass: np.ndarray,
-    touched: np.ndarray,
+    entries: _Entries, n_entries: int, y: np.ndarray, probe: float
+) -> tuple[float, float, float]:
+    """The mean, P(Y < probe) and P(Y <= probe)."""
+    total = weighted_sum = below = through = 0.0
+    for entry in range(n_entries):
+        mass, value = entries.masses[entry], y[entries.rows[entry]]
+        total += mass
+        weighted_sum += mass * value
+        below += mass * (value < probe)
+        through += mass * (value <= probe)
+    return weighted_sum / total, below / total, through / total
+
+
+@kernel
+def _fill_buckets(entries: _Entries, n_entries: int) -> tuple[int, int]:
+    """Chain the entries into buckets of 2 ** shift rows. Returns the shift and the first row."""
+    low = high = entries.rows[0]
+    for entry in range(n_entries):
+        low, high = min(low, entries.rows[entry]), max(high, entries.rows[entry])
+    shift = 0
+    while int64(high - low) >> shift >= _N_BUCKETS:
+        shift += 1
+    for entry in range(n_entries):
+        bucket = uint64(entries.rows[entry] - low) >> uint64(shift)
+        entries.bucket_masses[bucket] += entries.masses[entry]
+        entries.previous[entry], entries.last[bucket] = entries.last[bucket], entry + 1
+    return shift, int64(low)
+
+
+@kernel
+def _find_quantiles(
+    entries: _Entries,
+    shift: int,
+    first_row: int,
     total: int,
     y: np.ndarray,
-    probe: float,
     levels: np.ndarray,
-    readings: Readings,
-    query: int,
+    out: np.ndarray,
 ) -> None:
-    """Walk up the touched rows and clear them. The bit set yields them in order, with no sort."""
-    cumulative = weighted_sum = below = through = highest = 0.0
-    n_found = 0
-    for block in range(len(touched)):
-        while touched[block]:
-            row = uint64(64 * block + lowest_set_bit(touched[block]))
-            touched[block] &= touched[block] - uint64(1)
-            if mass[row] == 0:
-                continue
-            highest = y[row]
-            cumulative += mass[row]
-            weighted_sum += mass[row] * highest
-            mass[row] = 0
-            below = cumulative if highest < probe else below
-            through = cumulative if highest <= probe else through
-            while n_found < len(levels) and cumulative >= (levels[n_found] - LEVEL_SLACK) * total:
-                readings.quantiles[query, n_found] = highest
-                n_found += 1
-    for level in range(n_found, len(levels)):
-        readings.quantiles[query, level] = highest
-    readings.mean[query] = weighted_sum / cumulative
-    readings.below[query] = below / cumulative
-    readings.through[query] = through / cumulative
+    """Walk up the buckets and clear them. Only one that holds a quantile is put in order."""
+    row_masses, touched = entries.row_masses, entries.touched
+    cumulative, n_found = 0.0, 0
+    # Short of 1 by more than rounding, so that the last level is always reached.
+    wanted = (levels[0] - LEVEL_SLACK) * total
+    for bucket in range(_N_BUCKETS):
+        entry, bucket_mass = entries.last[bucket], entries.bucket_masses[bucket]
+        entries.last[bucket] = entries.bucket_masses[bucket] = 0
+        if cumulative + bucket_mass < wanted:
+            cumulative += bucket_mass
+            continue
+        while entry:
+            offset = uint64(entries.rows[entry - 1] - first_row - (bucket << shift))
+            row_masses[offset] += entries.masses[entry - 1]
+            touched[offset >> uint64(6)] |= uint64(1) << (offset & uint64(63))
+            entry = entries.previous[entry - 1]
+        # The bit set yields the rows in order, with no sort.
+        for block in range(((1 << shift) + 63) // 64):
+            while touched[block]:
+                place = 64 * block + lowest_set_bit(touched[block])
+                touched[block] &= touched[block] - uint64(1)
+                cumulative += row_masses[place]
+                row_masses[place] = 0
+                while cumulative >= wanted:
+                    out[n_found] = y[first_row + (bucket << shift) + place]
+                    n_found += 1
+                    is_done = n_found == len(levels)
+                    wanted = np.inf if is_done else (levels[n_found] - LEVEL_SLACK) * total
