@@ -141,6 +141,6 @@ def test_bad_settings_are_named(setting):
 
 
 def test_listing_the_plugins_loads_no_heavy_library():
-    code = """import sys, qmodels_plugins.linear
+    code = """import sys, qmodels_plugins.linear, qmodels_plugins.spline
 print(*{"numba", "statsmodels", "formulaic", "matplotlib"} & set(sys.modules), end="")"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == ""

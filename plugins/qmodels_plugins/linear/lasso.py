@@ -5,14 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from qmodels import Rows, make_folds, mean_pinball, track
+from qmodels import Rows
 from qmodels_plugins.linear.problem import NEGLIGIBLE, Data, Fit, Penalty
 from qmodels_plugins.linear.solver import Solver
+from qmodels_plugins.linear.tuning import choose_strength
 
 MANY_COLUMNS = 200
-# Folds are scored until they hold this many rows.
-ENOUGH_TEST_ROWS = 3000
-N_FOLDS = 5
 
 
 def solve_lasso(
@@ -74,26 +72,11 @@ def choose_alpha(
     data: Data, rows: Rows, intercept: bool, levels: np.ndarray, rng: np.random.Generator
 ) -> float:
     """The penalty on standardised columns with the lowest held-out pinball loss."""
-    folds = make_folds(rows, N_FOLDS, rng)[::-1]
-    n_scored = 1 + np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), ENOUGH_TEST_ROWS)
-    splits = [(data.take(fold.train), data.take(fold.test)) for fold in folds[:n_scored]]
-    levels = np.unique(np.quantile(levels, [0.15, 0.5, 0.85], method="nearest"))
     spreads = column_spreads(data, intercept)
     # A useless column's pull on the loss is about 0.5 / sqrt(rows), so the best penalty is near it.
     alphas = 2 / np.sqrt(len(data.y)) / 2.0 ** np.arange(12)
-    losses: list[float] = []
-    for alpha in track(alphas, "Choosing alpha"):
-        losses.append(
-            sum(_test_loss(*split, intercept, alpha * spreads, levels) for split in splits)
-        )
-        if np.argmin(losses) < len(losses) - 2:
-            break
-    return float(alphas[np.argmin(losses)])
 
+    def solve(part: Data, alpha: float, levels: np.ndarray) -> Iterator[Fit]:
+        return solve_lasso(part, intercept, alpha * spreads, levels)
 
-def _test_loss(
-    train: Data, test: Data, intercept: bool, alphas: np.ndarray, levels: np.ndarray
-) -> float:
-    fits = solve_lasso(train, intercept, alphas, levels)
-    predictions = np.column_stack([test.fitted(fit.plane) for fit in fits])
-    return mean_pinball(test.y, predictions, levels, test.weights) * test.weights.sum()
+    return choose_strength(solve, alphas, data, rows, levels, rng)

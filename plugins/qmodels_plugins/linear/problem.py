@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-Matrix: TypeAlias = Any  # A column-major array, or a SciPy sparse array.
+Matrix: TypeAlias = Any  # An array, or a SciPy sparse array.
 
 BLOCK_CELLS = 1 << 16
 # A slope this small is a zero that an interior point only nears.
@@ -25,7 +25,8 @@ class Data(NamedTuple):
     weights: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Data":
-        X = self.X[rows] if sparse.issparse(self.X) else self.X.T.take(rows, axis=1).T
+        is_by_column = isinstance(self.X, np.ndarray) and self.X.flags.f_contiguous
+        X = self.X.T.take(rows, axis=1).T if is_by_column else self.X[rows]
         return Data(X, self.y[rows], self.weights[rows])
 
     def fitted(self, plane: np.ndarray) -> np.ndarray:

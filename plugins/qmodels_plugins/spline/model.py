@@ -1,0 +1,69 @@
+"""The `spline` model."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qmodels import BaseQuantileModel, InputError, Rows, unknown_name
+from qmodels_plugins.linear.planes import TargetUnits, compile_solver, one_thread
+from qmodels_plugins.spline.basis import Basis
+from qmodels_plugins.trees.parameters import read_directions
+
+PREDICTION_BLOCK = 4096
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SplineQuantiles(BaseQuantileModel):
+    """Additive penalised-spline quantile curves, with smoothness chosen from the data.
+
+    Parameters
+    ----------
+    monotone : columns that every quantile must rise (1) or fall (-1) with, such as {"age": 1}.
+    by : the columns whose categories each get their own curves, such as ["sex"]. None gives
+        categories only a shift. "auto" takes those with the fewest categories, as many as the
+        table has room for.
+    """
+
+    monotone: Mapping[Hashable, int] | None = None
+    by: Sequence[Hashable] | str | None = "auto"
+
+    def warm_up(self) -> None:
+        compile_solver()
+
+    def _fit(self, X: np.ndarray, rows: Rows) -> None:
+        from qmodels_plugins.spline.curves import fit_curves  # It loads numba.
+
+        assert self.encoder_ is not None
+        sources = self.encoder_.sources
+        # A feature's first column is its value. A second one flags where that was missing.
+        is_value = np.diff(sources, prepend=-1) > 0
+        directions = read_directions(self.monotone, self.schema_.columns)[sources] * is_value
+        self.target_ = TargetUnits.learn(rows)
+        with one_thread():
+            self.basis_ = Basis.learn(X, rows.weights, sources, directions, self._by_features(X))
+            data = self.target_.data(self.basis_.expand(X), rows)
+            self.planes_ = fit_curves(
+                data, rows, self.basis_.terms, self.basis_.constraints(), self.levels_, self._rng()
+            )
+
+    def _predict(self, X: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        fitted = np.empty((len(X), len(levels)))
+        for start in range(0, len(X), PREDICTION_BLOCK):
+            block = slice(start, start + PREDICTION_BLOCK)
+            fitted[block] = self.basis_.expand(X[block]) @ self.planes_[:, 1:].T
+        return (fitted + self.planes_[:, 0]) * self.target_.scale + self.target_.centre
+
+    def _by_features(self, X: np.ndarray) -> np.ndarray | None:
+        if isinstance(self.by, str) and self.by == "auto":
+            return None
+        assert self.encoder_ is not None
+        wanted = [] if self.by is None else [self.by] if np.ndim(self.by) == 0 else list(self.by)
+        owners = [column.name for column in self.schema_.columns for _ in column.features]
+        for name in wanted:
+            if name not in owners:
+                raise unknown_name("column", name, dict.fromkeys(owners))
+            columns = X[:, self.encoder_.sources == owners.index(name)]
+            if any(len(np.unique(column)) > 2 for column in columns.T):
+                raise InputError(f"by has {name!r}, which is not a category. Convert it to text.")
+        return np.array([owners.index(name) for name in wanted])
