@@ -61,6 +61,15 @@ def check_finite(predictions: np.ndarray, name: str) -> np.ndarray:
 
 
 @contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Hold warnings back, and then give each one once, however many folds raised it."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in {str(one.message): one.message for one in caught}.values():
+        warnings.warn(warning, stacklevel=4)
+
+
+@contextmanager
 def _without_data_warnings() -> Iterator[None]:
     """The wrapper gives these once, about all its rows, in place of once for each fold."""
     with warnings.catch_warnings():

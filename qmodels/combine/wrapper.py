@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import column_or_1d
 
-from qmodels.combine.inner import fit_inner, resolve
+from qmodels.combine.inner import each_warning_once, fit_inner, resolve
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Schema, Table, as_table, take_rows
 from qmodels.errors import InputError
@@ -44,7 +44,8 @@ class WrapperModel(BaseQuantileModel):
         self.schema_, values = Schema.learn(table)
         self._learn_encoding(values, rows.weights)
         self.seed_ = int(self._rng().integers(2**31))
-        self._fit(table, rows)
+        with each_warning_once():
+            self._fit(table, rows)
         self.support_ = support
         self._warn_if_unresolved(levels)
         return self
@@ -79,15 +80,18 @@ class WrapperModel(BaseQuantileModel):
         """Inner models do their own encoding."""
 
     def _read(self, X: Any) -> Any:
-        """The table, checked and with the columns of `fit` in their order."""
+        return self._check(X)[0]
+
+    def _check(self, X: Any) -> tuple[Table, np.ndarray]:
+        """The table in the form and column order that `fit` saw, and its feature values."""
         table = as_table(X, self.accepts_sparse)
-        self.schema_.read(table, type(self).__name__)
+        values = self.schema_.read(table, type(self).__name__)
         names = [column.name for column in self.schema_.columns]
         if isinstance(table, pd.DataFrame):
-            return table[names] if self.schema_.matches_by_name else table.to_numpy()
-        if self.schema_.matches_by_name and isinstance(table, np.ndarray):
-            return pd.DataFrame(table, columns=names).infer_objects()
-        return table
+            table = table[names] if self.schema_.matches_by_name else table.to_numpy()
+        elif self.schema_.matches_by_name and isinstance(table, np.ndarray):
+            table = pd.DataFrame(table, columns=names).infer_objects()
+        return table, values
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "support_")
