@@ -10,21 +10,23 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 RANGE_LANES = 32
 
+# With no reference counts, compiled code can allocate nothing: callers pass in its scratch arrays.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+#: For a function that only kernels call. It needs no wrapper, so compiles in half the time.
+inner = register_jitable(**_OPTIONS)
+
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use, for threads, with no checks and no reference counts.
-
-    Kernels therefore allocate nothing: callers pass in their scratch arrays.
-    """
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+    """Compile on first use, for threads, with no checks."""
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable, so each process compiles anew.
-        return numba.njit(**options)(function)
+        return numba.njit(nogil=True, **_OPTIONS)(function)
 
 
 def _vector_at(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, int64, uint64
 
-from qmodels_plugins.trees.compiled import RANGE_LANES, add_four, kernel, measure_lanes
+from qmodels_plugins.trees.compiled import RANGE_LANES, add_four, inner, kernel, measure_lanes
 
 LEAF = -1
 #: Only splits are stored. A node's rows are a range of the tree's members, cut at `middle`.
@@ -33,6 +33,7 @@ _MIN_ROWS_FOR_SHAPE = 30
 
 class Sample(NamedTuple):
     codes: np.ndarray  # (rows, views) uint16, padded for vector reads
+    columns: np.ndarray  # The same as (views, rows): one view of many rows then stays in the cache.
     view_pairs: np.ndarray  # (features, 2)
     directions: np.ndarray  # For each view, 1 or -1 if y may only rise or fall with it, else 0.
     y: np.ndarray
@@ -122,11 +123,11 @@ def grow(
             _store(tree.members[stop + out_start :], others)
             continue
 
-        n_left, gap_start, gap_stop = _partition(rows, sample.codes, view, cut, scratch.spill)
+        n_left, gap_start, gap_stop = _partition(rows, sample.columns[view], cut, scratch.spill)
         # Any cut in the gap parts these rows alike. A random one makes the forest interpolate.
         cut = gap_start + random_below(gap_stop - gap_start, scratch.random_state)
         middle = start + n_left
-        out_middle = out_start + _partition(others, sample.codes, view, cut, scratch.spill)[0]
+        out_middle = out_start + _partition(others, sample.columns[view], cut, scratch.spill)[0]
         node = tree.nodes[n_nodes]
         node.column, node.cut, node.middle = view, cut, middle + out_middle
         _store(pending[n_pending], (middle, stop, out_middle, out_stop, depth + 1, n_nodes, 1))
@@ -138,7 +139,7 @@ def grow(
     return n_nodes
 
 
-@kernel
+@inner
 def _find_split(
     sample: Sample, weights: np.ndarray, settings: Settings, rows: np.ndarray, scratch: Scratch
 ) -> tuple[int, int]:
@@ -161,7 +162,7 @@ def _find_split(
     return best_view, best_cut
 
 
-@kernel
+@inner
 def _draw_views(view_pairs: np.ndarray, n_bins: int, scratch: Scratch) -> int:
     """Draw features that vary in the node, one view of each, and lay bins over its range."""
     features, state = scratch.features, scratch.random_state
@@ -186,7 +187,7 @@ def _draw_views(view_pairs: np.ndarray, n_bins: int, scratch: Scratch) -> int:
     return n_drawn
 
 
-@kernel
+@inner
 def _fill_histograms(
     sample: Sample,
     weights: np.ndarray,
@@ -218,7 +219,7 @@ def _fill_histograms(
     return len(rows), total_weight, total_location, total_shape
 
 
-@kernel
+@inner
 def _describe(
     y: np.ndarray, rows: np.ndarray, shape_weight: float, scratch: Scratch
 ) -> tuple[float, float, float, float]:
@@ -235,7 +236,7 @@ def _describe(
     return median, unit, 0.0, shape_weight * (y[rows[3 * n_rows // 4]] - y[rows[n_rows // 4]]) / 2
 
 
-@kernel
+@inner
 def _scan(
     histogram: np.ndarray,
     last_bin: int,
@@ -272,9 +273,9 @@ def _scan(
     return best_gain, best_bins
 
 
-@kernel
+@inner
 def _partition(
-    rows: np.ndarray, codes: np.ndarray, view: int, cut: int, spill: np.ndarray
+    rows: np.ndarray, codes: np.ndarray, cut: int, spill: np.ndarray
 ) -> tuple[int, int, int]:
     """Move rows with codes up to `cut` to the front, keeping their order.
 
@@ -285,7 +286,7 @@ def _partition(
     left_gap = right_gap = uint64(0xFFFF)
     for position in range(len(rows)):
         row = rows[position]
-        code = int64(codes[row, uint64(view)])
+        code = int64(codes[row])
         # Writing to both sides and advancing one avoids a branch that is wrong half of the time.
         rows[n_left] = spill[n_right] = row
         n_left += uint64(code <= cut)
@@ -296,14 +297,14 @@ def _partition(
     return int64(n_left), cut - int64(left_gap), cut + 1 + int64(right_gap)
 
 
-@kernel
+@inner
 def _store(destination: np.ndarray, values: np.ndarray | tuple[int, ...]) -> None:
     """A slice assignment, which numba would take seconds to compile."""
     for position in range(len(values)):
         destination[position] = values[position]
 
 
-@kernel
+@inner
 def random_below(bound: int, state: np.ndarray) -> int:
     """A draw from 0 to bound - 1, for a bound up to 2 ** 32, from Knuth's 64-bit generator."""
     state[0] = state[0] * uint64(6364136223846793005) + uint64(1442695040888963407)

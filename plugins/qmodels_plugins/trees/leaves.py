@@ -11,7 +11,7 @@ import numpy as np
 from numba import int64, uint64
 
 from qmodels import LEVEL_SLACK
-from qmodels_plugins.trees.compiled import kernel, lowest_set_bit, prefetch
+from qmodels_plugins.trees.compiled import inner, kernel, lowest_set_bit, prefetch
 from qmodels_plugins.trees.growing import LEAF
 
 NEW_ROW = -1
@@ -110,7 +110,7 @@ def _find_leaves(
         descend(nodes, queries.codes, min_size, walkers[:n_walkers], leaves[tree])
 
 
-@kernel
+@inner
 def descend(
     nodes: np.ndarray, codes: np.ndarray, min_size: int, walkers: np.ndarray, ranges: np.ndarray
 ) -> None:
@@ -160,7 +160,7 @@ def _read(
             readings.mean[query], readings.below[query], readings.through[query] = summary
 
 
-@kernel
+@inner
 def _gather(
     members: np.ndarray,
     leaves: np.ndarray,
@@ -200,7 +200,7 @@ def _gather(
     return int64(n_entries), n_trees
 
 
-@kernel
+@inner
 def _summarise(
     entries: _Entries, n_entries: int, y: np.ndarray, probe: float
 ) -> tuple[float, float, float]:
@@ -215,7 +215,7 @@ def _summarise(
     return weighted_sum / total, below / total, through / total
 
 
-@kernel
+@inner
 def _fill_buckets(entries: _Entries, n_entries: int) -> tuple[int, int]:
     """Chain the entries into buckets of 2 ** shift rows. Returns the shift and the first row."""
     low = high = entries.rows[0]
@@ -231,7 +231,7 @@ def _fill_buckets(entries: _Entries, n_entries: int) -> tuple[int, int]:
     return shift, int64(low)
 
 
-@kernel
+@inner
 def _find_quantiles(
     entries: _Entries,
     shift: int,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from qmodels_plugins.trees.compiled import kernel
+from qmodels_plugins.trees.compiled import inner, kernel
 from qmodels_plugins.trees.growing import (
     LEAF,
     NODE,
@@ -114,7 +114,7 @@ def _run(
         _step(sample, fit, schedule, work, tree.nodes[:n_nodes], steps.heights[first + number :])
 
 
-@kernel
+@inner
 def _draw_rows(sample: Sample, fit: Fit, schedule: Schedule, work: _Work, scratch: Scratch) -> int:
     """Write each row's residual, in corners, and its weight. Returns how many rows are drawn."""
     n_inside = uint64(0)
@@ -127,7 +127,7 @@ def _draw_rows(sample: Sample, fit: Fit, schedule: Schedule, work: _Work, scratc
     return int64(n_inside)
 
 
-@kernel
+@inner
 def _step(
     sample: Sample, fit: Fit, schedule: Schedule, work: _Work, nodes: np.ndarray, out: np.ndarray
 ) -> None:
@@ -171,7 +171,7 @@ def _step(
         floor, ceiling, node.middle = later[2], later[3], n_leaves
 
 
-@kernel
+@inner
 def _height(
     sums: np.ndarray, start: int, stop: int, floor: float, ceiling: float, schedule: Schedule
 ) -> float:
