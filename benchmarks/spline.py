@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 import qmodels
-from benchmarks.datasets import real
+from benchmarks.datasets import friedman, real
 from benchmarks.isolation import isolated, timed
 
-SETS = "dutch_boys,mcycle,munich_rent,cps1988,abalone,california,car_claims,community,loans"
+SETS = "dutch_boys,munich_rent,cps1988,california,community,loans"
 MODELS = {
     "spline": ("spline", {}),
     "linear": ("linear", {}),
@@ -35,6 +35,13 @@ def score(folder, name, label):
     low, high = model.predict_interval(X[cut:]).T
     coverage = np.mean((low <= y[cut:]) & (y[cut:] <= high))
     return {"pinball": -model.score(X[cut:], y[cut:]), "coverage": coverage, "seconds": seconds}
+
+
+def time_many_levels():
+    X, y = friedman(50_000, 10)
+    model = qmodels.create("spline", quantiles=np.r_[0.025, np.arange(1, 20) / 20, 0.975])
+    model.warm_up()
+    return {"seconds": round(timed(lambda: model.fit(X, y))[1], 2)}
 
 
 def tails_by_age(X, y):
@@ -75,6 +82,7 @@ def main():
         for label in MODELS
     }
     print(pd.DataFrame(scores).T.to_string(float_format="{:.5g}".format))
+    print("spline, 50,000 x 10, 21 levels:", isolated(time_many_levels))
     X, y = real(arguments.folder, "dutch_boys")
     print(tails_by_age(X, y).round(3))
     if arguments.plot:

@@ -18,6 +18,7 @@ _DATE_TYPES = {"date", "datetime", "datetime64", "period"}
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]* ?(Z|[+-][\d:]+)?)?"
 # Each part of a date: the days that its cycle lasts, and the values that it takes.
 _CALENDAR = {"month": (365.25, range(1, 13)), "weekday": (7, range(7)), "hour": (1, range(24))}
+_ACCESSORS = {"weekday": "day_of_week"}
 
 
 class Feature(NamedTuple):
@@ -76,7 +77,7 @@ class DateColumn:
     def read(self, column: pd.Series) -> list[np.ndarray]:
         dates = as_dates(column, f"Column {self.name!r}", self.timezone)
         return [_days(dates)] + [
-            getattr(dates.dt, part).to_numpy(float) - _CALENDAR[part][1].start
+            getattr(dates.dt, _ACCESSORS.get(part, part)).to_numpy(float) - _CALENDAR[part][1].start
             for part in self.parts
         ]
 

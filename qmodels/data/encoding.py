@@ -87,7 +87,8 @@ class _Scaled:
         missing = np.isnan(column)
         scaled = np.subtract(column, self.median, out=out[:, 0])
         scaled *= 1 / self.scale
-        scaled[missing] = 0
+        if missing.any():
+            scaled[missing] = 0
         out[:, 1:] = missing[:, None]
 
 

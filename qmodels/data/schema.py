@@ -14,7 +14,7 @@ from qmodels.errors import ExtrapolationWarning, InputError
 
 Table: TypeAlias = pd.DataFrame | np.ndarray
 
-_TRANSPOSE_BLOCK = 1 << 15
+_TRANSPOSE_BLOCK = 1 << 16
 
 
 def as_table(X: Any, accept_sparse: bool = False) -> Table:
@@ -140,7 +140,8 @@ def _finite_range(values: Any, columns: list[Column]) -> tuple[np.ndarray, np.nd
     if issparse(values):
         low, high = values.min(axis=0).toarray().ravel(), values.max(axis=0).toarray().ravel()
     else:
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        # Column by column, the second reduction finds its numbers still in the cache.
+        low, high = np.array([(np.fmin.reduce(x), np.fmax.reduce(x)) for x in values.T]).T
     infinite = np.isinf(low) | np.isinf(high)
     if infinite.any():
         name = _features(columns)[infinite.argmax()].name

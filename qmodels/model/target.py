@@ -5,7 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from qmodels.data.empirical import point_masses, typical_deviation, weighted_quantile
+from qmodels.data.empirical import (
+    POINT_MASS_SHARE,
+    point_masses,
+    typical_deviation,
+    weighted_quantile,
+)
 from qmodels.data.rows import Rows
 from qmodels.errors import InputError
 
@@ -28,7 +33,7 @@ class Support:
     def learn(cls, rows: Rows, bounds: Bounds | None) -> Self:
         masses, _ = point_masses(rows.y, rows.weights)
         if bounds is None:
-            bounds = (0.0 if rows.y.min() == 0 and 0 in masses else None, None)
+            bounds = (0.0 if _is_floored(rows) else None, None)
         if np.asarray(bounds).shape != (2,):
             raise InputError(f"bounds={bounds!r} must be a pair such as (0, 100) or (0, None).")
         low = -np.inf if bounds[0] is None else bounds[0]
@@ -47,6 +52,14 @@ class Support:
             is_tie = np.abs(predictions - nearest) <= self.tolerance
             predictions = np.where(is_tie, nearest, predictions)
         return np.clip(predictions, self.low, self.high)
+
+
+def _is_floored(rows: Rows) -> bool:
+    """Whether the target is never negative and often 0. A heavy row counts as a repeated one."""
+    if rows.y.min() != 0:
+        return False
+    held = rows.weights[rows.y == 0].sum()
+    return held > 1.5 * rows.weights.min() and held >= POINT_MASS_SHARE * rows.weights.sum()
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from qmodels_plugins.linear.problem import Data, Matrix, Penalty, Problem, gram,
 CLEARLY_NEW = 1e-8
 # The others are measured on the rows, and are aliased when less than this share is left.
 ALIASED = 1e-19
+SAMPLE_ROWS_PER_COLUMN = 200
 
 
 class Coordinates(NamedTuple):
@@ -25,7 +26,7 @@ class Coordinates(NamedTuple):
 
     @classmethod
     def find(cls, data: Data, intercept: bool, penalty: Penalty | None) -> "Coordinates":
-        products = data.products(data.weights)
+        products = _products(data)
         if penalty is not None:
             products += gram(penalty.rows, np.ones(len(penalty.weights)))
             products += 0 if penalty.ridge is None else penalty.ridge
@@ -65,6 +66,19 @@ class Coordinates(NamedTuple):
             np.append(problem.levels, self.penalty.levels),
             self.penalty.ridge,
         )
+
+
+def _products(data: Data) -> np.ndarray:
+    """The columns' weighted products, or an estimate if that shows them to be far from aliased."""
+    n_rows, n_columns = data.X.shape
+    stride = n_rows // (SAMPLE_ROWS_PER_COLUMN * (n_columns + 1))
+    if stride >= 4 and not sparse.issparse(data.X):
+        sample = data.take(np.arange(0, n_rows, stride))
+        products = sample.products(sample.weights * (data.weights.sum() / sample.weights.sum()))
+        factor, failed = lapack.dpotrf(products)
+        if not failed and (factor.diagonal() ** 2 > 1e-3 * products.diagonal()).all():
+            return products
+    return data.products(data.weights)
 
 
 def _pose_penalty(penalty: Penalty, axes: Matrix) -> Problem:

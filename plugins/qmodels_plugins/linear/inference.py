@@ -110,7 +110,7 @@ class Inference:
         return SlopeTest(statistic, len(variance), left, p_value)
 
     def least_squares(self) -> np.ndarray:
-        """The least-squares plane. The coordinates are orthonormal only for dense X."""
+        """The least-squares plane."""
         data = self.solver.data
         totals = data.totals(data.weights * data.y) @ self.axes
         return self.axes @ np.linalg.solve(self._products(data.weights), totals)

@@ -24,7 +24,8 @@ class TargetUnits(NamedTuple):
 
     @classmethod
     def learn(cls, rows: Rows, centred: bool = True) -> Self:
-        low, median, high = weighted_quantile(rows.y, [0.25, 0.5, 0.75], rows.weights)
+        some = slice(None, None, len(rows.y) // 5000 + 1)  # Only the order of size matters.
+        low, median, high = weighted_quantile(rows.y[some], [0.25, 0.5, 0.75], rows.weights[some])
         centre = float(median) if centred else 0.0
         scale = max(high - low, abs(median - centre))
         return cls(centre, float(scale) or typical_deviation(rows.y - centre, rows.weights))

@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from qmodels_plugins.linear import interior_point
 from qmodels_plugins.linear.coordinates import Coordinates
 from qmodels_plugins.linear.problem import Data, Problem, Solution
-from qmodels_plugins.linear.sweep import sweep
+from qmodels_plugins.linear.sweep import squared_lengths, sweep
 
 MAX_NEWTON_STEPS = 10
 # A merged row may be this far on the wrong side: tied rows lie on the plane, up to rounding.
@@ -27,7 +27,7 @@ PROBE_ROWS_IN_BAND = 60
 
 def band_size(n_rows: int, n_columns: int) -> int:
     """Enough rows to hold the plane, or as many as cost about one pass over all the rows."""
-    return max(25 * n_columns + 100, n_rows // 80)
+    return max(25 * n_columns + 100, n_rows // 100)
 
 
 class Band(NamedTuple):
@@ -55,10 +55,9 @@ class Geometry(NamedTuple):
     @classmethod
     def measure(cls, data: Data, coordinates: Coordinates, size: int) -> "Geometry":
         n_rows = len(data.y)
-        squares = np.empty(n_rows)
-        for rows in data.blocks():
-            design = coordinates.design(data.X[rows])
-            np.einsum("ij,ij->i", design, design, out=squares[rows])
+        squares, axes = np.zeros(n_rows), np.ascontiguousarray(coordinates.axes.T)
+        n_used = ((axes != 0) * np.arange(axes.shape[1])).max(axis=1)
+        squared_lengths(data.X.T, axes, n_used, squares)
         # A fixed seed: the exact answer must not vary between runs, even in its last digit.
         rng = np.random.default_rng(0)
         chances = squares + squares.mean()
