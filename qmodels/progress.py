@@ -1,6 +1,7 @@
-"""A progress bar for people who are watching, and silence for logs and pipes."""
+"""Watching long work: a bar for people, silence for logs and pipes, and a deadline."""
 
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +12,7 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 
 _silenced = ContextVar("silenced", default=False)
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
 def track(
@@ -18,9 +20,10 @@ def track(
 ) -> Iterable[Item]:
     """Yield `items`, with a bar on a terminal or in a notebook once `delay` seconds have passed."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if _silenced.get() or not watched:
-        return items
-    return tqdm(items, description, total, leave=False, delay=delay)
+    if watched and not _silenced.get():
+        items = tqdm(items, description, total, leave=False, delay=delay)
+    deadline = _deadline.get()
+    return items if deadline is None else _until(deadline, items)
 
 
 @contextmanager
@@ -31,3 +34,20 @@ def silenced() -> Iterator[None]:
         yield
     finally:
         _silenced.reset(token)
+
+
+@contextmanager
+def interrupted_at(deadline: float | None) -> Iterator[None]:
+    """Make tracked work raise `TimeoutError` once `time.monotonic()` passes `deadline`."""
+    token = _deadline.set(deadline)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def _until(deadline: float, items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        yield item

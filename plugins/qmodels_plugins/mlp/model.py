@@ -21,10 +21,10 @@ from qmodels import (
     check_number,
     make_folds,
 )
-from qmodels_plugins.mlp.calibration import Correction
-from qmodels_plugins.mlp.inputs import InputEncoder
-from qmodels_plugins.mlp.network import PREDICTION_CHUNK, initial_weights, predict_members
-from qmodels_plugins.scaling import TargetScale
+from qmodels.model.correction import Correction, averaging_gain
+from qmodels.model.scaling import TargetScale
+from qmodels_plugins.mlp.inputs import InputEncoder, Inputs
+from qmodels_plugins.mlp.network import PREDICTION_CHUNK, Weights, initial_weights, predict_members
 
 if TYPE_CHECKING:
     from qmodels_plugins.mlp.training import Outcome
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 MIN_FOLDS = 5
 # The first cycle has this many steps, or on large data this many epochs.
 CYCLE_STEPS, CYCLE_EPOCHS = 1200, 16
-CALIBRATION_ROWS = 50_000
+DISAGREEMENT_ROWS = 5000
 # Only the side of a prediction that a target is on matters to its gradient.
 TARGET_LIMIT = 1e4
 
@@ -114,17 +114,42 @@ class QuantileNetwork(BaseQuantileModel):
                 trainer = training.Trainer(task, start, everything, rng)
                 self.weights_ = training.replay(trainer, outcome.rates)
 
-        held_out = np.array([np.isin(np.arange(len(X)), test) for test in tests])
-        sample = rng.permutation(np.flatnonzero(held_out.any(axis=0)))[:CALIBRATION_ROWS]
-        members = predict_members(outcome.weights, inputs.take(sample))
-        self.correction_ = Correction.learn(members, held_out[:, sample], rows.take(sample), levels)
+        self._calibrate(outcome.weights, inputs, rows, tests, rng)
         self._record(outcome, steps_per_epoch)
 
     def _predict(self, X: np.ndarray, levels: np.ndarray) -> np.ndarray:
         chunks = np.split(X, range(PREDICTION_CHUNK, len(X), PREDICTION_CHUNK))
         members = (predict_members(self.weights_, self.inputs_.transform(rows)) for rows in chunks)
         means = np.concatenate([quantiles.mean(axis=0) for quantiles in members])
-        return self.target_.restore(self.correction_.apply(means))
+        return self.target_.restore(self.correction_.apply(means, self.error_ratio_))
+
+    def _held_out_quantiles(self) -> np.ndarray:
+        return self.target_.restore(self.correction_.apply(self.held_out_))
+
+    def _calibrate(
+        self,
+        weights: Weights,
+        inputs: Inputs,
+        rows: Rows,
+        tests: list[np.ndarray],
+        rng: np.random.Generator,
+    ) -> None:
+        """Correct the levels by the members' predictions for their own held-out rows."""
+        is_held_out = np.zeros((self.n_members, len(rows.y)), bool)
+        totals = np.zeros((len(rows.y), len(self.levels_)))
+        for member, test in enumerate(tests):
+            own = {name: weight[[member]] for name, weight in weights.items()}
+            totals[test] += predict_members(own, inputs.take(test))[0]
+            is_held_out[member, test] = True
+        counts = is_held_out.sum(axis=0)
+        self.held_out_ = totals / np.where(counts, counts, np.nan)[:, None]
+        tested = np.flatnonzero(counts)
+        self.correction_ = Correction.learn(self.held_out_[tested], rows.take(tested), self.levels_)
+
+        sample = rng.permutation(tested)[:DISAGREEMENT_ROWS]
+        medians = predict_members(weights, inputs.take(sample))[..., self.correction_.median]
+        errors = (rows.y[sample] - medians) / self.correction_.widths(self.held_out_[sample])[:, 0]
+        self.error_ratio_ = averaging_gain(errors, is_held_out[:, sample], rows.weights[sample])
 
     def _check_parameters(self) -> None:
         for size in np.array(self.hidden_layer_sizes, dtype=object, ndmin=1):
@@ -156,7 +181,7 @@ class QuantileNetwork(BaseQuantileModel):
         if self.max_epochs is not None:
             return [ceil(self.max_epochs * steps_per_epoch)]
         first = max(CYCLE_STEPS, ceil(CYCLE_EPOCHS * steps_per_epoch))
-        return [first, 2 * first, 4 * first]
+        return [first, 3 * first]
 
     def _record(self, outcome: "Outcome", steps_per_epoch: float) -> None:
         history = np.array(outcome.history) / [steps_per_epoch, *[len(self.levels_)] * 2]

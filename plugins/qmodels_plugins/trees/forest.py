@@ -36,6 +36,7 @@ class Plan:
     n_jobs: int | None = None
     mean_only: bool = False
     on_residuals: bool = False
+    levels: tuple[float, ...] = ()  # Those of `held_out_quantiles`.
 
     def settings(self, min_leaf: int, n_available: int, n_trees: int) -> list[Settings]:
         """By default half of the trees cut roughly on any feature, and half finely on some."""
@@ -57,6 +58,7 @@ class _Trial(NamedTuple):
     training: TrainingSet
     queries: Queries
     weights: np.ndarray
+    held_out: np.ndarray | None = None  # The rows that `training` lacks, unless it has them all.
 
 
 class Forest:
@@ -69,6 +71,7 @@ class Forest:
         rng: np.random.Generator,
     ) -> None:
         self.plan = plan
+        self.is_out_of_bag_fair = plan.bootstrap and rows.time is None
         self.training = TrainingSet(X, rows, features, rng, plan.on_residuals)
         # Unequal weights make a sample of a leaf worth less, so more of it is read.
         inequality = np.mean(rows.weights**2) / rows.weights.mean() ** 2
@@ -79,31 +82,42 @@ class Forest:
 
         self.min_leaf = plan.min_leaf or (self._choose_leaf_size(trial, rng) if trial else 1)
         self.level_map = LevelMap(KNOTS)
-        is_grown = False
+        self.trial_quantiles: np.ndarray | None = None
         if trial and calibrates:
             self.trees = self._grow(trial.training, self.min_leaf, plan.n_trees, rng)
-            is_grown = trial.training is self.training
             readings = trial.training.read(
                 self.trees, trial.queries, leaf_limit=self.leaf_limit, n_jobs=plan.n_jobs
             )
             # One period's bias says little about the next one's.
             self.level_map = LevelMap.learn(readings, trial.weights, rows.time is not None, rng)
-        if not is_grown:
+            if trial.held_out is not None:
+                queries = trial.training.new_queries(X[trial.held_out])
+                readings = self._read(trial.training, queries, np.array(plan.levels))
+                self.trial_quantiles = np.full((len(X), len(plan.levels)), np.nan)
+                self.trial_quantiles[trial.held_out] = readings.quantiles
+        if not (calibrates and self.is_out_of_bag_fair):
             self.trees = self._grow(self.training, self.min_leaf, plan.n_trees, rng)
 
     def read(
         self, X: np.ndarray, levels: np.ndarray = NO_LEVELS, y: np.ndarray | None = None
     ) -> Readings:
         """The calibrated distributions of new rows."""
-        return self._read(self.training.new_queries(X, y), levels)
+        return self._read(self.training, self.training.new_queries(X, y), levels)
 
     def read_out_of_bag(self, levels: np.ndarray = NO_LEVELS) -> Readings:
         """The same for the training rows in their given order, each by trees that left it out."""
-        return self._read(self.training.own_queries(np.argsort(self.training.order)), levels)
+        queries = self.training.own_queries(np.argsort(self.training.order))
+        return self._read(self.training, queries, levels)
 
-    def _read(self, queries: Queries, levels: np.ndarray) -> Readings:
+    def held_out_quantiles(self) -> np.ndarray | None:
+        """The training rows' quantiles at the plan's levels, from whichever test was fair."""
+        if self.is_out_of_bag_fair:
+            return self.read_out_of_bag(np.array(self.plan.levels)).quantiles
+        return self.trial_quantiles
+
+    def _read(self, training: TrainingSet, queries: Queries, levels: np.ndarray) -> Readings:
         level_map, n_jobs = self.level_map, self.plan.n_jobs
-        quantiles, mean, below, through = self.training.read(
+        quantiles, mean, below, through = training.read(
             self.trees, queries, level_map.to_raw(levels), leaf_limit=self.leaf_limit, n_jobs=n_jobs
         )
         return Readings(quantiles, mean, level_map.from_raw(below), level_map.from_raw(through))
@@ -118,7 +132,7 @@ class Forest:
         self, X: np.ndarray, rows: Rows, features: list[Feature], rng: np.random.Generator
     ) -> _Trial | None:
         """Out-of-bag rows where they are a fair test; otherwise a quarter of the rows, held out."""
-        if self.plan.bootstrap and rows.time is None:
+        if self.is_out_of_bag_fair:
             ranks = rng.permutation(len(X))[:CALIBRATION_ROWS]
             training = self.training
             return _Trial(training, training.own_queries(ranks), training.rows.weights[ranks])
@@ -127,7 +141,8 @@ class Forest:
             return None
         train, test = folds[-1].train, rng.permutation(folds[-1].test)[:CALIBRATION_ROWS]
         training = TrainingSet(X[train], rows.take(train), features, rng, self.plan.on_residuals)
-        return _Trial(training, training.new_queries(X[test], rows.y[test]), rows.weights[test])
+        queries = training.new_queries(X[test], rows.y[test])
+        return _Trial(training, queries, rows.weights[test], folds[-1].test)
 
     def _choose_leaf_size(self, trial: _Trial, rng: np.random.Generator) -> int:
         """The size with the least held-out loss in one small forest, read at ever higher nodes."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from qmodels import Feature, Rows, make_folds
-from qmodels_plugins.scaling import fence_wild_targets
+from qmodels.model.scaling import fence_wild_targets
 from qmodels_plugins.trees.forest import Forest, Plan
 
 N_FOLDS = 4
@@ -24,7 +24,7 @@ class ForestMean:
     ) -> None:
         rows = fence_wild_targets(rows)
         self.forest = Forest(X, rows, features, replace(plan, mean_only=True), rng)
-        if plan.bootstrap and rows.time is None:
+        if self.forest.is_out_of_bag_fair:
             self.held_out = self.forest.read_out_of_bag().mean
             return
         self.held_out = np.full(len(X), np.nan)

@@ -84,6 +84,7 @@ class _ForestModel(_TreeModel):
             bootstrap=self.bootstrap,
             calibrate=self.calibrate,
             n_jobs=self.n_jobs,
+            levels=tuple(self.levels_),
         )
 
 
@@ -121,6 +122,10 @@ class QuantileForest(_ForestModel):
     def _cdf(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         return self.forest_.read(X, y=y - self.trend_.predict(X)).through
 
+    def _held_out_quantiles(self) -> np.ndarray | None:
+        quantiles = self.forest_.held_out_quantiles()
+        return None if quantiles is None else quantiles + self.trend_.held_out[:, None]
+
     def predict_mean(self, X: Any) -> np.ndarray:
         """The mean of each row's leaf distribution."""
         check_is_fitted(self)
@@ -138,10 +143,22 @@ class _LocatedModel(_TreeModel):
     def _predict(self, X: np.ndarray, levels: np.ndarray) -> np.ndarray:
         return self.spread_.quantiles(X, self._locate(X), levels)
 
+    def _held_out_quantiles(self) -> np.ndarray | None:
+        locations = self.location_.held_out + self.trend_.held_out
+        tested = ~np.isnan(locations)
+        quantiles = None
+        if tested.any():
+            quantiles = self.spread_.held_out_quantiles(locations[tested], self.levels_)
+        if quantiles is None:
+            return None
+        everywhere = np.full((len(locations), len(self.levels_)), np.nan)
+        everywhere[tested] = quantiles
+        return everywhere
+
     def _locate(self, X: np.ndarray) -> np.ndarray:
         return self.location_.predict(X) + self.trend_.predict(X)
 
-    def _held_out(self, X: np.ndarray, rows: Rows) -> tuple[np.ndarray, Rows, np.ndarray]:
+    def _tested(self, X: np.ndarray, rows: Rows) -> tuple[np.ndarray, Rows, np.ndarray]:
         """The rows that have a held-out location, and those locations."""
         locations = self.location_.held_out + self.trend_.held_out
         tested = np.flatnonzero(~np.isnan(locations))
@@ -175,11 +192,13 @@ class ResidualForest(_LocatedModel, _ForestModel):
         features, plan = self.schema_.features, self._plan()
         self.location_ = ForestMean(X, self._without_trend(rows), features, plan, rng)
         self.min_samples_leaf_ = self.location_.forest.min_leaf
-        X, rows, locations = self._held_out(X, rows)
+        X, rows, locations = self._tested(X, rows)
         if self.width == "constant":
             self.spread_ = ConstantWidth(rows, locations)
         else:
-            plan = Plan(plan.n_trees, calibrate=plan.calibrate, n_jobs=plan.n_jobs)
+            plan = Plan(
+                plan.n_trees, calibrate=plan.calibrate, n_jobs=plan.n_jobs, levels=plan.levels
+            )
             monotone = self._directions() != 0
             self.spread_ = LocalWidth(X, rows, locations, features, monotone, plan, rng)
 
@@ -236,10 +255,17 @@ class BoostedQuantiles(_LocatedModel):
         )
         self.location_ = BoostedLocation(X, self._without_trend(rows), features, plan, rng)
         self.n_estimators_ = self.location_.steps.n_trees // self.location_.n_voters
-        X, rows, locations = self._held_out(X, rows)
-        forest_plan, error_ratio = Plan(n_jobs=self.n_jobs), self.location_.error_ratio
+        X, rows, locations = self._tested(X, rows)
+        forest_plan = Plan(n_jobs=self.n_jobs, levels=tuple(self.levels_))
         self.spread_ = LocalWidth(
-            X, rows, locations, features, directions != 0, forest_plan, rng, error_ratio
+            X,
+            rows,
+            locations,
+            features,
+            directions != 0,
+            forest_plan,
+            rng,
+            self.location_.error_ratio,
         )
 
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from qmodels import Feature, Rows, weighted_quantile
-from qmodels_plugins.scaling import TargetScale, tamed_sizes
+from qmodels.model.scaling import TargetScale, tamed_sizes
 from qmodels_plugins.trees.forest import Forest, Plan
 
 # The scale at either end of the locations is at least this share of the average.
@@ -23,6 +23,9 @@ class ConstantWidth:
 
     def quantiles(self, X: np.ndarray, locations: np.ndarray, levels: np.ndarray) -> np.ndarray:
         return locations[:, None] + weighted_quantile(self.residuals, levels, self.weights)
+
+    def held_out_quantiles(self, locations: np.ndarray, levels: np.ndarray) -> np.ndarray | None:
+        return self.quantiles(np.empty(0), locations, levels)
 
 
 class LocalWidth:
@@ -44,7 +47,7 @@ class LocalWidth:
         error_ratio: float = 1.0,
     ) -> None:
         self.monotone, self.target = monotone, TargetScale.learn(rows)
-        centers = self._centers(locations)
+        self.error_ratio, centers = error_ratio, self._centers(locations)
         residuals = self.target.apply(rows.y) - centers
         # Leaving a row out moves its location away from its target, and a forest would read the
         # target from that. Noise hides the hint.
@@ -69,6 +72,16 @@ class LocalWidth:
     def quantiles(self, X: np.ndarray, locations: np.ndarray, levels: np.ndarray) -> np.ndarray:
         centers = self._centers(locations)
         residuals = self.forest.read(self._inputs(X, centers), levels).quantiles
+        return self._place(centers, residuals)
+
+    def held_out_quantiles(self, locations: np.ndarray, levels: np.ndarray) -> np.ndarray | None:
+        """The quantiles of the training rows, whose `locations` these are, at the plan's levels."""
+        residuals = self.forest.held_out_quantiles()
+        if residuals is None:
+            return None
+        return self._place(self._centers(locations), residuals / self.error_ratio)
+
+    def _place(self, centers: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         if self.monotone.any():
             residuals = self.scale.keep_rising(residuals)
         return self.target.restore(centers[:, None] + self.scale.at(centers)[:, None] * residuals)

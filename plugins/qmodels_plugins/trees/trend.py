@@ -3,7 +3,7 @@
 import numpy as np
 
 from qmodels import Feature, MatrixEncoder, Rows
-from qmodels_plugins.scaling import fence_wild_targets
+from qmodels.model.scaling import fence_wild_targets
 
 # In rows' worth of weight, on columns at unit scale.
 PENALTIES = 10.0 ** np.arange(-4, 7)
