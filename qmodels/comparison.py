@@ -1,28 +1,27 @@
-"""Comparing models on the same folds, and the result with its ways out."""
+"""Comparing models on one data set or on many, and the results with their ways out."""
 
-import json
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from qmodels.errors import InputError
-from qmodels.evaluation.candidates import BASELINE, label_models
-from qmodels.evaluation.cross_validation import cross_validate
-from qmodels.evaluation.dataset import Dataset
-from qmodels.evaluation.forecast import check_distinct_levels
+from qmodels.evaluation.benchmarking import make_plans, run_plans
+from qmodels.evaluation.cross_validation import Plan, cross_validate
 from qmodels.evaluation.results import Results
+from qmodels.evaluation.standings import Standings
+from qmodels.evaluation.store import Store
+from qmodels.evaluation.suite import read_suite
 from qmodels.files import write_whole
-from qmodels.model.parameters import check_number
-from qmodels.report import summary
+from qmodels.report import exports, summary, tables
+from qmodels.report.notebook import render_comparison, render_standings
 
-COMPARISON_LEVELS = (0.025, *(step / 20 for step in range(1, 20)), 0.975)
+DEFAULT_CACHE = ".qmodels-cache"
 
 
 class Comparison(Results):
-    """What `compare` returns: `leaderboard`, `predictions`, `winner`, `failures`, `warnings`."""
+    """What `compare` returns: `leaderboard`, `predictions`, `winner`, `differences` and more."""
 
     def to_html(
         self, path: str | Path | None = None, feature: Hashable | None = None
@@ -37,25 +36,37 @@ class Comparison(Results):
 
     def to_json(self, path: str | Path | None = None) -> str | None:
         """Write the scores and the verdict as JSON or, with no `path`, return them."""
-        board = self.leaderboard
-        scores = board.astype(object).where(np.isfinite(board), None)
-        content = {
-            "leaderboard": scores.reset_index().to_dict("records"),
-            "winner": self.winner,
-            "contenders": self.contenders,
-            "failures": self.failures,
-            "warnings": self.warnings,
-            "target": self.data.target_name,
-            "quantiles": self.quantiles.tolist(),
-            "rows": len(self.data.table),
-            "rows_tested": len(self.tested),
-            "folds": len(self.folds),
-        }
-        return _write_or_return(json.dumps(content, indent=2, allow_nan=False) + "\n", path)
+        return _write_or_return(exports.comparison_json(self), path)
+
+    def to_csv(self, path: str | Path | None = None) -> str | None:
+        """Write the leaderboard and the differences as CSV or, with no `path`, return them."""
+        return _write_or_return(exports.csv(self.leaderboard.join(self.differences)), path)
 
     def __repr__(self) -> str:
-        table = summary.leaderboard_text(self, brief=True).rename_axis(None).to_string()
-        return "\n".join([table, summary.verdict(self), *summary.notices(self)])
+        table = tables.leaderboard_text(self, brief=True).rename_axis(None).to_string()
+        return "\n".join([table, *summary.opening(self), *summary.notices(self)])
+
+    def _repr_html_(self) -> str:
+        return render_comparison(self)
+
+
+class Benchmark(Standings):
+    """What `benchmark` returns: `summary`, `losses`, `scores`, `winners`, `failures`."""
+
+    def to_json(self, path: str | Path | None = None) -> str | None:
+        """Write the summary and every score as JSON or, with no `path`, return them."""
+        return _write_or_return(exports.standings_json(self), path)
+
+    def to_csv(self, path: str | Path | None = None) -> str | None:
+        """Write every score by data set and model as CSV or, with no `path`, return them."""
+        return _write_or_return(exports.csv(self.scores), path)
+
+    def __repr__(self) -> str:
+        table = tables.standings_text(self).rename_axis(None).to_string()
+        return "\n".join([table, summary.workload(self), *summary.benchmark_notices(self)])
+
+    def _repr_html_(self) -> str:
+        return render_standings(self)
 
 
 def compare(
@@ -65,9 +76,12 @@ def compare(
     *,
     quantiles: Sequence[float] | None = None,
     cv: Any = 5,
+    test: Any = None,
     groups: Any = None,
     time: Any = None,
+    sample_weight: Any = None,
     n_jobs: int | None = None,
+    scheduler: Any = None,
     random_state: int | None = 0,
 ) -> Comparison:
     """Cross-validate models on the same folds. One that fails is listed, and the others go on.
@@ -75,31 +89,61 @@ def compare(
     Parameters
     ----------
     models : names, instances, or a mapping from label to either. By default, every registered
-        model. Instances are copied, never changed. The baseline `constant` is always added.
+        model but those whose class sets `compared_by_default = False`. Instances are copied, never
+        changed. The baseline `constant` is always added.
     quantiles : the levels to score. By default 0.025, 0.05 to 0.95 in steps of 0.05, and 0.975.
-    cv : a number of folds, a scikit-learn splitter, or pairs of train and test positions.
+    cv : a number of folds, a `Backtest`, a scikit-learn splitter, or pairs of train and test rows.
+    test : a fixed test set in place of folds: positions, or True or False for each row.
     groups : a label for each row, or the name of a column of X, which is then not a feature.
         No group is split between training and test.
     time : a moment for each row, or the name of a column of X. Each period is predicted from
         earlier ones only, so the first has no predictions.
-    n_jobs : how many worker processes fit folds at once; -1 is one for each core.
+    sample_weight : a weight for each row, or the name of a column of X, which is then not a
+        feature. It reaches every fit and score.
+    n_jobs : how many worker processes fit at once; -1 is one for each core.
+    scheduler : a Dask address, cluster or client. An active client is used unless `n_jobs` is set.
     random_state : the seed of the folds, and of each model that has none of its own.
     """
-    levels = check_distinct_levels(COMPARISON_LEVELS if quantiles is None else quantiles)
-    if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
-        raise InputError(f"n_jobs={n_jobs!r} must be a number of workers, or -1 for every core.")
-    if random_state is not None:
-        check_number("random_state", random_state, 0, whole=True)
-    labelled = label_models(models)
-    data = Dataset.check(X, y, groups, time)
-    folds = data.folds(cv, random_state)
-    runs = cross_validate(labelled, data, folds, np.sort(levels), random_state, n_jobs)
-    if failure := runs[BASELINE].failure:
-        raise InputError(f"Nothing can be compared, because even the baseline {failure}")
-    comparison = Comparison(data, folds, levels, runs)
+    plan = Plan.check(X, y, models, quantiles, cv, test, groups, time, sample_weight, random_state)
+    comparison = Comparison(plan, cross_validate(plan, n_jobs, scheduler))
     for notice in summary.notices(comparison):
         warnings.warn(notice, stacklevel=2)
     return comparison
+
+
+def benchmark(
+    datasets: str | Path | Mapping[str, Any],
+    models: Any = None,
+    *,
+    quantiles: Sequence[float] | None = None,
+    cv: Any = None,
+    random_state: int | None = None,
+    cache: str | Path | None = DEFAULT_CACHE,
+    n_jobs: int | None = None,
+    scheduler: Any = None,
+) -> Benchmark:
+    """Compare models on many data sets. Work that `cache` already holds is not done again.
+
+    Parameters
+    ----------
+    datasets : the path of a suite in TOML, or a mapping from name to (X, y) or to keywords of
+        `compare`, such as {"X": X, "y": y, "time": "day"}.
+    models, quantiles, cv, random_state : as in `compare`. Those given overrule a suite's own.
+    cache : the folder for finished fits, or None to keep none.
+    n_jobs, scheduler : as in `compare`.
+    """
+    given = {"models": models, "quantiles": quantiles, "cv": cv, "random_state": random_state}
+    settings = {name: value for name, value in given.items() if value is not None}
+    if isinstance(datasets, str | Path):
+        suite = read_suite(Path(datasets), cv)
+        datasets, settings = suite.datasets, suite.settings | settings
+    plans = make_plans(datasets, settings)
+    with TemporaryDirectory() if cache is None else nullcontext(cache) as folder:
+        found = run_plans(plans, Store(folder), n_jobs, scheduler)
+    result = Benchmark(found.findings, found.n_fitted, found.n_reused)
+    for notice in summary.benchmark_notices(result):
+        warnings.warn(notice, stacklevel=2)
+    return result
 
 
 def _write_or_return(text: str, path: str | Path | None) -> str | None:

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import qmodels
 from qmodels.cli import app, work
+from qmodels.comparison import benchmark
 from qmodels.registry import Registration, registrations
 
 COMPARE = ("compare", "homes.csv", "--target", "rent", "--models", "linear")
@@ -46,7 +47,7 @@ def scores():
     return json.loads(Path("scores.json").read_text(), parse_constant=pytest.fail)
 
 
-@pytest.mark.filterwarnings("ignore:linear")
+@pytest.mark.filterwarnings("ignore:linear", "ignore:The table looks like")
 def test_compare_prints_and_writes_what_the_library_finds(homes):
     outcome = run(*COMPARE, "--json", "scores.json")
     expected = qmodels.compare(homes.drop(columns="rent"), homes["rent"], ["linear"]).leaderboard
@@ -119,6 +120,8 @@ def test_models_lists_provider_status_and_remedy():
         ("homes.csv --target rent --out .", "is a folder"),
         ("homes.csv --target rent --json ./homes.csv", "is the input file"),
         ("homes.csv --target rent --json report.html", "its own path"),
+        ("homes.csv --target rent --time listed --ordered", "Keep one"),
+        ("homes.csv --target rent --test empty.csv --csv empty.csv", "is the input file"),
     ],
 )
 def test_a_mistake_gives_one_line_before_any_fit(arguments, message, monkeypatch):
@@ -140,3 +143,87 @@ def test_help_imports_nothing_heavy():
     assert "compare" in process.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "sklearn", "matplotlib"}
+
+
+def test_dated_rows_without_time_get_a_warning():
+    outcome = run("compare", "homes.csv", "--target", "rent", "--models", "constant")
+    assert "Warning: The table looks like a time series" in outcome.stderr
+    assert "looks like a time series" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_a_backtest_takes_its_spans():
+    outcome = run(
+        *COMPARE,
+        *("--time", "listed", "--window", "60D", "--gap", "2", "--refit-every", "50D"),
+        *("--quantiles", "0.5", "--csv", "scores.csv"),
+    )
+    assert "3 folds forward in time, a sliding window of 60D, a gap of 2" in outcome.stdout
+    assert "beyond the training range of 'listed'" in outcome.stdout
+    assert "far outside" not in outcome.stderr
+    assert pd.read_csv("scores.csv")["model"].tolist() == ["linear", "constant"]
+
+
+def test_a_second_file_is_a_fixed_test_set(homes):
+    homes[:100].to_csv("homes.csv", index=False)
+    homes[100:].iloc[:, ::-1].to_csv("later.csv", index=False)
+    options = ("--test", "later.csv", "--ordered", "--weights", "area", "--quantiles", "0.5")
+    outcome = run(*COMPARE, *options)
+    assert "50 of 150 rows, weighted, 1 level, a fixed test set forward in time" in outcome.stdout
+
+
+SUITE = """
+quantiles = [0.1, 0.5, 0.9]
+cv = 2
+[models]
+linear = {}
+shrunk = { model = "linear", alpha = 5 }
+[data.by-city]
+path = "../homes.csv"
+target = "rent"
+groups = "city"
+drop = ["listed"]
+[data.by-day]
+path = "../homes.csv"
+target = "rent"
+time = "listed"
+gap = "3D"
+"""
+
+
+def run_suite(text, *options):
+    Path("suites").mkdir(exist_ok=True)
+    Path("suites/suite.toml").write_text(text)
+    return run("benchmark", "suites/suite.toml", *options)
+
+
+@pytest.mark.filterwarnings("ignore:On by-day")
+def test_benchmark_ranks_a_suite_and_shares_its_cache_with_the_library():
+    outcome = run_suite(SUITE, "--json", "scores.json", "--csv", "scores.csv")
+    assert "2 data sets: 12 fits made, 0 reused." in outcome.stdout
+    assert "…" not in outcome.stdout
+    assert [row["model"] for row in scores()["summary"]] == ["linear", "shrunk", "constant"]
+    twin = benchmark("suites/suite.toml", cache="suites/.qmodels-cache")
+    assert (twin.n_fitted, twin.to_csv()) == (0, Path("scores.csv").read_text())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("cv = 2", "cv = ", "Cannot read suites/suite.toml as a suite"),
+        ("cv = 2", "cvs = 2", "Did you mean 'cv'?"),
+        ("alpha", "alfa", "Did you mean 'alpha'?"),
+        ('["listed"]', '"listed"', "drop = 'listed' must be of type list"),
+        ('target = "rent"', "", "Data set 'by-city': The setting target is missing"),
+        ('"3D"', '"soon"', "Data set 'by-day': gap='soon' must be"),
+        ("../homes", "../flats", "Cannot read"),
+    ],
+)
+def test_a_mistake_in_a_suite_gives_one_line(old, new, message):
+    outcome = run_suite(SUITE.replace(old, new))
+    (line,) = outcome.stderr.splitlines()
+    assert outcome.exit_code == 1
+    assert message in line
+
+
+def test_benchmark_does_not_write_over_its_data():
+    assert "is the input file" in run_suite(SUITE, "--csv", "homes.csv").stderr

@@ -1,19 +1,20 @@
+import io
 import json
 import os
 import sys
-import time
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from qmodels import InputError, MissingDependencyError, compare, create, evaluate
-from qmodels.evaluation import candidates
+from qmodels.evaluation import candidates, trial
+from qmodels.registry import Registration, registrations
 
 LEVELS = [0.05, 0.5, 0.95]
 N_ROWS = 240
@@ -77,8 +78,11 @@ def test_predictions_match_a_loop_over_the_folds_in_the_order_of_levels_asked(da
     np.testing.assert_allclose(result.predictions["linear"], expected)
 
 
-def test_every_registered_model_runs_by_default(data, monkeypatch):
-    monkeypatch.setattr(candidates, "available_models", lambda: ["constant", "linear"])
+def test_every_registered_model_runs_by_default_unless_it_opts_out(data, monkeypatch):
+    slow = Registration(type("Slow", (Plain,), {"compared_by_default": False}), "tests")
+    monkeypatch.setitem(registrations(), "slow", slow)
+    monkeypatch.setattr(candidates, "available_models", lambda: ["constant", "linear", "slow"])
+    assert "slow" in compare(*data, ["slow"], quantiles=LEVELS).leaderboard.index
     assert set(compare(*data, quantiles=LEVELS).leaderboard.index) == {"constant", "linear"}
 
 
@@ -121,7 +125,6 @@ def test_twins_have_no_winner(data):
     assert "cannot tell one from other" in repr(result)
 
 
-@pytest.mark.filterwarnings("ignore:.*outside the training range")
 def test_no_row_is_predicted_by_a_model_that_saw_a_later_one(data):
     X, y = data
     latest_seen = plain_with(predict_quantiles=lambda self, X, _: [self.X["day"].max()] * len(X))
@@ -181,12 +184,12 @@ def test_a_warning_is_shown_once_however_many_folds_raise_it(data):
     assert len(shown) == len(result.warnings["Custom"]) == 1
 
 
-def test_warming_up_is_not_timed(data):
-    model = plain_with(warm_up=lambda self: time.sleep(0.2))
-    start = time.perf_counter()
+def test_warming_up_is_not_timed(data, monkeypatch):
+    ticks = []
+    monkeypatch.setattr(trial, "perf_counter", lambda: len(ticks))
+    model = plain_with(warm_up=lambda self: ticks.append("warm"))
     result = compare(*data, [model], quantiles=LEVELS, cv=2)
-    assert time.perf_counter() - start > 0.2
-    assert result.leaderboard.loc["Custom", "fit_seconds"] < 0.1
+    assert (len(ticks), result.leaderboard.loc["Custom", "fit_seconds"]) == (2, 0)
 
 
 def test_workers_give_the_same_result_and_a_crash_is_one_models_failure(data):
@@ -225,7 +228,9 @@ def test_json_has_null_for_scores_that_the_levels_cannot_give(data):
         ({"groups": np.ones(N_ROWS)}, "same value in every row"),
         ({"cv": KFold(), "time": "day"}, "later than those it tests"),
         ({"cv": KFold(), "groups": "site"}, "splits a group"),
-        ({"cv": ShuffleSplit(random_state=0)}, "more than once"),
+        ({"test": [999]}, "positions below 240"),
+        ({"test": [0], "time": "day"}, "test trains on rows later"),
+        ({"sample_weight": -np.ones(N_ROWS)}, "negative"),
         ({"cv": [([0, 1], [1, 2])]}, "also trains on"),
     ],
 )
@@ -233,3 +238,118 @@ def test_json_has_null_for_scores_that_the_levels_cannot_give(data):
 def test_bad_settings_are_named(data, options, message):
     with pytest.raises(InputError, match=message):
         compare(*data, **options)
+
+
+def test_weights_reach_each_fit_and_score(data):
+    X, y = data
+    X = X.assign(weight=np.arange(N_ROWS) % 4)
+    is_test = np.arange(N_ROWS) >= 160
+    result = compare(X, y, ["linear"], quantiles=LEVELS, test=is_test, sample_weight="weight")
+    weights, X = X["weight"], X.drop(columns="weight")
+    model = create("linear", quantiles=LEVELS).fit(X[:160], y[:160], weights[:160])
+    expected = evaluate(y[160:], model.predict_quantiles(X[160:]), LEVELS, weights[160:]).drop(
+        "skill"
+    )
+    np.testing.assert_allclose(result.leaderboard.loc["linear", expected.index], expected)
+
+
+def test_a_model_that_cannot_take_weights_says_so(data):
+    with pytest.warns(UserWarning, match="Plain: Its fit takes no sample_weight"):
+        compare(*data, [Plain()], quantiles=LEVELS, sample_weight=np.arange(N_ROWS))
+
+
+@pytest.mark.parametrize("role", ["groups", "time"])
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_groups_and_time_govern_a_searchs_own_folds_and_reach_its_model(data, role, is_piped):
+    X, y = data
+    values, fits = X["site" if role == "groups" else "day"], []
+
+    class Spy(type(create("constant"))):
+        def fit(self, X, y, sample_weight=None, groups=None, time=None):
+            given = {"groups": groups, "time": time}[role]
+            assert given.tolist() == values[X.index].tolist()
+            assert len(sample_weight) == len(y)
+            self.seen_ = given
+            fits.append(len(y))
+            return super().fit(X, y)
+
+        def predict_quantiles(self, X, quantiles=None):
+            assert not np.isin(values[X.index], self.seen_).any()
+            assert role == "groups" or values[X.index].min() > self.seen_.max()
+            return super().predict_quantiles(X, quantiles)
+
+        def score(self, X, y, sample_weight=None):
+            assert len(sample_weight) == len(y)
+            return super().score(X, y, sample_weight)
+
+    model = make_pipeline(FunctionTransformer(), Spy()) if is_piped else Spy()
+    search = GridSearchCV(model, {}, cv=2, error_score="raise")
+    options = {role: values, "sample_weight": np.ones(N_ROWS)}
+    result = compare(X[["x"]], y, [search], quantiles=[0.25, 0.75], cv=2, **options)
+    assert (result.failures, len(fits)) == ({}, 6)
+
+
+def test_a_clock_among_the_features_is_no_warning_but_other_wild_values_are(data):
+    X, y = data
+    X = X.assign(year=X["day"] // 30)
+    result = compare(X, y, ["linear"], quantiles=LEVELS, time="day")
+    assert (result.all_warnings(), result.data.clocks) == ([], ("day", "year"))
+    X.loc[X["day"].idxmax(), "x"] = 1000
+    with pytest.warns(UserWarning, match=r"^Some rows lie far outside .* \['x'\]") as shown:
+        compare(X, y, ["linear"], quantiles=LEVELS, time="day")
+    assert len(shown) == 1
+
+
+def test_refitted_models_that_are_equally_good_rarely_have_a_winner():
+    def line_on(column):
+        def fit(self, X, y):
+            self.line = np.polynomial.Polynomial.fit(X[:, column], y, 1)
+
+        return plain_with(fit=fit, predict_quantiles=lambda self, X, _: self.line(X[:, column]))
+
+    rng, models = np.random.default_rng(0), [line_on(0), line_on(1)]
+    tables = rng.normal(size=(60, 200, 3))
+    winners = [compare(t[:, :2], t.sum(axis=1), models, quantiles=[0.5]).winner for t in tables]
+    assert sum(winner is not None for winner in winners) <= 5
+
+
+def test_the_opening_says_where_the_leader_fails():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(size=3000), "shop": rng.choice([*"abcdefghij"], 3000)})
+    y = np.maximum(6 * X["x"] + rng.normal(0, np.where(X["shop"] == "c", 2, 0.5)), 0).rename(
+        "sales"
+    )
+    blind = plain_with(predict_quantiles=lambda self, X, _: 6 * X[["x"]].to_numpy() + [-1, 0, 1])
+    result = compare(X, y, [blind], quantiles=LEVELS)
+    assert result.weak_spots("Custom").loc[0, ["by", "bin"]].tolist() == ["shop", "c"]
+    assert "where shop is c, 5" in repr(result)
+    assert "below 0 in 17% of rows, though sales is never negative" in repr(result)
+
+
+def test_the_opening_names_the_worst_period_of_a_run_of_breaches():
+    time = pd.date_range("2023-01-01", periods=2400, freq="6h")
+    y = np.random.default_rng(0).normal(3.0 * (time.strftime("%Y-%m") == "2024-02"))
+    fixed = plain_with(
+        predict_quantiles=lambda self, X, _: np.tile([-1.645, 0, 1.645], (len(X), 1))
+    )
+    result = compare(np.zeros((2400, 1)), y, [fixed], quantiles=LEVELS, time=time)
+    worst = np.mean(y[time.strftime("%Y-%m") == "2024-02"] > 1.645)
+    assert f"0.95 quantile overall, but {worst:.0%} in its worst period, 2024-02." in repr(result)
+
+
+def test_importance_is_the_same_for_a_model_that_has_to_be_fitted_again(data):
+    local = type("Local", (type(create("linear")),), {})()
+    result = compare(*data, ["linear", local], quantiles=LEVELS)
+    assert result.runs["Local"].trials[-1].pickled_model is None
+    assert result.importance("linear").index[0] == "x"
+    pd.testing.assert_frame_equal(result.importance("Local"), result.importance("linear"))
+
+
+def test_csv_and_the_notebook_keep_names_as_text(data):
+    result = compare(*data, {"=<b>1": "linear"}, quantiles=LEVELS)
+    table = pd.read_csv(io.StringIO(result.to_csv()), index_col="model")
+    assert table.index.tolist() == ["'=<b>1", "constant"]
+    assert table["pinball"].tolist() == pytest.approx(result.leaderboard["pinball"].tolist())
+    assert table.loc["constant", "low"] > 0
+    assert "=&lt;b&gt;1 wins" in result._repr_html_()
+    assert "<b>" not in result._repr_html_()

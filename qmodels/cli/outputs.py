@@ -1,29 +1,37 @@
 """The files that a command writes, checked before the work that fills them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from qmodels.errors import InputError
 
 
 class Outputs(NamedTuple):
-    report: Path
-    json: Path | None
+    """The paths given to --out, --json and --csv."""
 
-    @classmethod
-    def check(cls, report: Path, json: Path | None, source: Path | None = None) -> Self:
-        for path in filter(None, (report, json)):
+    out: Path | None
+    json: Path | None
+    csv: Path | None = None
+
+    def check(self, sources: Iterable[Path | None] = ()) -> "Outputs":
+        given = {option: path for option, path in self._asdict().items() if path is not None}
+        inputs = list(filter(None, sources))
+        for path in given.values():
             with writing(path):
                 _check_writable(path)
-            if source is not None and _is_same_file(path, source):
+            if any(_is_same_file(path, source) for source in inputs):
                 raise InputError(f"{path} is the input file. Write to another path.")
-        if json is not None and _is_same_file(report, json):
-            raise InputError(f"--out and --json are both {json}. Give each its own path.")
-        return cls(report, json)
+        for first, second in combinations(given, 2):
+            if _is_same_file(given[first], given[second]):
+                raise InputError(
+                    f"--{first} and --{second} are both {given[second]}. Give each its own path."
+                )
+        return self
 
 
 @contextmanager

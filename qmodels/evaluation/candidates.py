@@ -19,7 +19,7 @@ BASELINE = "constant"
 def label_models(models: Any) -> dict[str, Any]:
     """Each registered name or instance under a label of its own, the baseline first."""
     if models is None:
-        models = available_models()
+        models = [name for name in available_models() if _is_compared_by_default(name)]
     elif isinstance(models, str) or hasattr(models, "fit") or not isinstance(models, Iterable):
         models = [models]
     labelled = _given_labels(models) if isinstance(models, Mapping) else _made_labels(list(models))
@@ -48,6 +48,10 @@ def prepare(model: Any, levels: np.ndarray, random_state: int | None) -> Any:
     if hasattr(inner, "random_state") and inner.random_state is None:
         inner.random_state = random_state
     return fresh
+
+
+def _is_compared_by_default(name: str) -> bool:
+    return getattr(registrations()[name].factory, "compared_by_default", True)
 
 
 def _given_labels(models: Mapping[Any, Any]) -> dict[str, Any]:

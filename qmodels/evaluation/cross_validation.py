@@ -1,30 +1,95 @@
 """Every model on every fold. A model that fails is noted, and the others go on."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from qmodels.data.splits import Fold
-from qmodels.errors import InputError, MissingDependencyError
-from qmodels.evaluation.candidates import prepare
+from qmodels.evaluation.candidates import label_models, prepare
 from qmodels.evaluation.dataset import Dataset
-from qmodels.evaluation.trial import Trial, run_trial
+from qmodels.evaluation.forecast import check_distinct_levels
+from qmodels.evaluation.splitting import split
+from qmodels.evaluation.trial import Failure, Job, Trial, one_line
+from qmodels.evaluation.workers import run_jobs
+from qmodels.model.parameters import check_number
 from qmodels.progress import track
 
+COMPARISON_LEVELS = (0.025, *(step / 20 for step in range(1, 20)), 0.975)
 # The counts and lists of columns in a warning change from fold to fold; its point does not.
 _PARTICULARS = re.compile(r"\[.*?\]|\d[\d.e+-]*")
 
 
+@dataclass(eq=False)
+class Plan:
+    """What is to be compared, on which folds. `quantiles` is in the order asked."""
+
+    data: Dataset
+    folds: list[Fold]
+    quantiles: np.ndarray
+    models: dict[str, Any]
+    cv: Any
+    random_state: int | None
+
+    @classmethod
+    def check(
+        cls,
+        X: Any,
+        y: Any,
+        models: Any = None,
+        quantiles: Any = None,
+        cv: Any = 5,
+        test: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+        random_state: int | None = 0,
+    ) -> Self:
+        """The arguments are those of `compare`."""
+        levels = check_distinct_levels(COMPARISON_LEVELS if quantiles is None else quantiles)
+        if random_state is not None:
+            check_number("random_state", random_state, 0, whole=True)
+        labelled = label_models(models)
+        data = Dataset.check(X, y, groups, time, sample_weight)
+        folds = split(data, cv, test, random_state)
+        return cls(data, folds, levels, labelled, cv if test is None else None, random_state)
+
+    def runs(self, data_name: str = "", *, keep_last_model: bool = False) -> dict[str, "Run"]:
+        """Each model's jobs, or the reason that it cannot have any."""
+        levels, runs = np.sort(self.quantiles), {}
+        kept = len(self.folds) - 1 if keep_last_model else None
+        for label, model in self.models.items():
+            try:
+                template = prepare(model, levels, self.random_state)
+            except Exception as error:
+                runs[label] = Run([], {0: Failure.of(error)})
+                continue
+            runs[label] = Run(
+                [
+                    Job(data_name, label, position, template, fold, levels, position == kept)
+                    for position, fold in enumerate(self.folds)
+                ]
+            )
+        return runs
+
+
 @dataclass
 class Run:
-    """One model's trials in the order of the folds, or the reason that it has none to score."""
+    """One model's jobs, and what came of each, by the position of its fold."""
 
-    trials: list[Trial] = field(default_factory=list)
-    failure: str | None = None
+    jobs: list[Job]
+    outcomes: dict[int, Trial | Failure] = field(default_factory=dict)
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [one for _, one in sorted(self.outcomes.items()) if isinstance(one, Trial)]
+
+    @property
+    def failure(self) -> str | None:
+        outcomes = (one for _, one in sorted(self.outcomes.items()))
+        return next((one.reason for one in outcomes if isinstance(one, Failure)), None)
 
     def predictions(self) -> np.ndarray:
         return np.concatenate([trial.predictions for trial in self.trials])
@@ -37,46 +102,22 @@ class Run:
         }
 
     def warnings(self) -> list[str]:
-        distinct: dict[str, str] = {}
-        for trial in self.trials:
-            for message in trial.warnings:
-                distinct.setdefault(_PARTICULARS.sub("", message), _one_line(message))
-        return list(distinct.values())
+        return distinct(message for trial in self.trials for message in trial.warnings)
 
 
-def cross_validate(
-    models: Mapping[str, Any],
-    data: Dataset,
-    folds: list[Fold],
-    levels: np.ndarray,
-    random_state: int | None,
-    n_jobs: int | None,
-) -> dict[str, Run]:
-    """Run labelled names or instances at rising `levels`, under one progress bar."""
-    runs = {label: Run() for label in models}
-
-    def trials() -> Iterator[tuple[str, Trial]]:
-        for label, model in models.items():
-            # One batch for each model, so that even a worker's crash is that model's alone.
-            try:
-                template = prepare(model, levels, random_state)
-                tasks = (delayed(run_trial)(template, data, fold, levels) for fold in folds)
-                for trial in Parallel(n_jobs, return_as="generator")(tasks):
-                    yield label, trial
-            except Exception as error:
-                runs[label].failure = _reason(error)
-
-    for label, trial in track(trials(), "Comparing", len(models) * len(folds), delay=0):
-        runs[label].trials.append(trial)
+def cross_validate(plan: Plan, n_jobs: int | None, scheduler: Any) -> Mapping[str, Run]:
+    """Run a plan under one progress bar."""
+    runs = plan.runs(keep_last_model=True)
+    jobs = [job for run in runs.values() for job in run.jobs]
+    outcomes = run_jobs(jobs, {"": plan.data}, n_jobs, scheduler)
+    for job, outcome in track(outcomes, "Comparing", len(jobs), delay=0):
+        runs[job.label].outcomes[job.position] = outcome
     return runs
 
 
-def _reason(error: Exception) -> str:
-    if isinstance(error, MissingDependencyError):
-        return _one_line(f"skipped: {error}")
-    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-    return _one_line(f"failed: {kind}{error}")
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
+def distinct(messages: Iterable[str]) -> list[str]:
+    """The first of each kind of warning."""
+    kinds: dict[str, str] = {}
+    for message in messages:
+        kinds.setdefault(_PARTICULARS.sub("", message), one_line(message))
+    return list(kinds.values())

@@ -1,6 +1,6 @@
-"""The data of a comparison, and the folds that all its models share."""
+"""The data of a comparison."""
 
-from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,75 +8,70 @@ import pandas as pd
 
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Schema, Table, as_table
-from qmodels.data.splits import Fold, make_folds
 from qmodels.errors import InputError, unknown_name
-from qmodels.model.parameters import check_number
 
 
 class Dataset(NamedTuple):
-    """Checked features and rows. `structure` has the groups and times as the user gave them."""
+    """Checked features and rows.
+
+    `structure` has the weights, groups and times as the user gave them, and `role_names` the
+    columns that they came from. `clocks` names the features that only ever move one way in time,
+    such as the time itself or the year.
+    """
 
     table: Table
     rows: Rows
     structure: dict[str, Any]
+    role_names: dict[str, str]
     target_name: str
+    clocks: tuple[Any, ...]
 
     @classmethod
-    def check(cls, X: Any, y: Any, groups: Any = None, time: Any = None) -> Self:
-        """`groups` and `time` are columns of X by name, or one value for each row."""
+    def check(
+        cls, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """The last three are columns of X by name, or one value for each row."""
         table = as_table(X)
-        given = {"groups": _named_column(table, groups), "time": _named_column(table, time)}
-        if isinstance(groups, str):
-            table = as_table(pd.DataFrame(table).drop(columns=groups))
+        asked = {"sample_weight": sample_weight, "groups": groups, "time": time}
+        given = {role: _named_column(table, values) for role, values in asked.items()}
+        if not_features := [name for name in (groups, sample_weight) if isinstance(name, str)]:
+            table = as_table(pd.DataFrame(table).drop(columns=not_features))
         rows = Rows.check(len(table), y, **given)
         # A column that no model can read is the input's fault, not each model's failure.
-        Schema.learn(table)
-        structure = {
-            role: _positional(values) for role, values in given.items() if values is not None
-        }
-        name = getattr(y, "name", None)
-        return cls(table, rows, structure, "y" if name is None else str(name))
+        schema, values = Schema.learn(table)
+        structure = {role: _positional(of) for role, of in given.items() if of is not None}
+        names = {role: _name(given[role], "one value for each row") for role in structure}
+        clocks = () if rows.time is None else _clocks(schema, values, rows.time)
+        return cls(table, rows, structure, names, _name(y, "y"), clocks)
 
-    def folds(self, cv: Any, random_state: int | None) -> list[Fold]:
-        """`cv` is a number of folds, a scikit-learn splitter, or pairs of train and test rows."""
-        for role in self.structure:
-            if not getattr(self.rows, role).any():
-                raise InputError(
-                    f"{role} has the same value in every row, so no rows can be held out. "
-                    "Leave it out, or choose another column."
-                )
-        if isinstance(cv, Iterable) and not isinstance(cv, str):
-            folds = self._given_folds(cv)
-        elif hasattr(cv, "get_n_splits"):
-            folds = self._given_folds(cv.split(self.table, self.rows.y, self.rows.groups))
-        else:
-            check_number("cv", cv, 2, whole=True)
-            folds = make_folds(self.rows, cv, np.random.default_rng(random_state))
-        if not folds:
-            raise InputError(
-                f"No fold has rows both to fit and to test, out of {len(self.table)} in all. "
-                "Add rows, or split them another way."
-            )
-        return folds
+    def fingerprint(self) -> str:
+        """A digest that changes with any name, type or value, and with the order of the rows."""
+        digest = sha256()
+        columns = [*pd.DataFrame(self.table).items(), ("y", self.rows.y), *self.structure.items()]
+        for name, values in columns:
+            column = pd.Series(values)
+            # The full repr of a categorical type is cut short, and its order can matter.
+            order = column.cat.categories.tolist() if column.dtype == "category" else None
+            digest.update(repr((name, str(column.dtype), order)).encode())
+            hashable = column.map(repr) if column.dtype == object else column
+            digest.update(pd.util.hash_pandas_object(hashable, index=False).to_numpy().tobytes())
+        return digest.hexdigest()
 
-    def _given_folds(self, pairs: Iterable[tuple[Any, Any]]) -> list[Fold]:
-        positions = np.arange(len(self.table))
-        folds = [Fold(positions[train], positions[test]) for train, test in pairs]
-        folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
-        for fold in folds:
-            self._refuse_leak(fold)
-        if folds and np.bincount(np.concatenate([fold.test for fold in folds])).max() > 1:
-            raise InputError("cv tests some rows more than once. Use disjoint folds, as in KFold.")
-        return folds
 
-    def _refuse_leak(self, fold: Fold) -> None:
-        groups, time = self.rows.groups, self.rows.time
-        if np.isin(fold.test, fold.train).any():
-            raise InputError("cv tests rows that it also trains on. Keep the two apart.")
-        if groups is not None and np.isin(groups[fold.test], groups[fold.train]).any():
-            raise InputError("cv splits a group between training and test. Pass a number as cv.")
-        if time is not None and time[fold.train].max() > time[fold.test].min():
-            raise InputError("cv trains on rows later than those it tests. Pass a number as cv.")
+def _name(values: Any, default: str) -> str:
+    name = getattr(values, "name", None)
+    return default if name is None else str(name)
+
+
+def _clocks(schema: Schema, values: np.ndarray, time: np.ndarray) -> tuple[Any, ...]:
+    order, clocks, position = np.argsort(time, kind="stable"), [], 0
+    for column in schema.columns:
+        steps = np.diff(values[order, position])
+        is_one_way = (steps >= 0).all() or (steps <= 0).all()
+        if is_one_way and steps.any() and not column.features[0].categories:
+            clocks.append(column.name)
+        position += len(column.features)
+    return tuple(clocks)
 
 
 def _named_column(table: Table, values: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from qmodels.data.columns import as_dates, as_numbers, holds_dates
 from qmodels.data.rows import Rows
 from qmodels.errors import InputError
 from qmodels.model.levels import (
@@ -17,10 +18,11 @@ from qmodels.model.levels import (
 from qmodels.model.loss import pinball
 
 HEADLINE_COVERAGE = 0.9
+_CACHED_CELLS = 1 << 15
 
 
 class Interval(NamedTuple):
-    """A central interval for each row, meant to hold the share `nominal` of them."""
+    """An interval for each row, meant to hold the share `nominal` of them."""
 
     nominal: float
     lower: np.ndarray
@@ -34,30 +36,84 @@ class Interval(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    """Finite (rows, levels) `predictions` at rising `levels`, and the rows that they are for."""
+    """Finite (rows, levels) `predictions` at rising `levels`, and the rows that they are for.
+
+    `rows` has groups and times as codes; `group_names` and `moments` have them as people read them.
+    """
 
     rows: Rows
     predictions: np.ndarray
     levels: np.ndarray
+    group_names: np.ndarray | None = None
+    moments: np.ndarray | None = None
 
     @classmethod
-    def check(cls, y: Any, predictions: Any, quantiles: Any, sample_weight: Any = None) -> Self:
+    def check(
+        cls,
+        y: Any,
+        predictions: Any,
+        quantiles: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
+        """The forecast of `y` by `predictions` made anywhere, with a column for each level."""
         levels = check_distinct_levels(quantiles)
-        rows = Rows.check(len(np.atleast_1d(y)), y, sample_weight)
+        rows = Rows.check(len(np.atleast_1d(y)), y, sample_weight, groups, time)
         values = check_predictions(predictions, len(rows.y), levels)
         if (np.diff(levels) < 0).any():
             values, levels = values[:, np.argsort(levels)], np.sort(levels)
-        return cls(rows, values, levels)
+        return cls(
+            rows,
+            values,
+            levels,
+            None if groups is None else np.asarray(groups).ravel(),
+            None if time is None else read_moments(time),
+        )
 
     def take(self, rows: np.ndarray) -> "Forecast":
-        return Forecast(self.rows.take(rows), self.predictions[rows], self.levels)
+        names, moments = (None if of is None else of[rows] for of in self[3:])
+        return Forecast(self.rows.take(rows), self.predictions[rows], self.levels, names, moments)
 
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean of one value for each row."""
-        return float(np.average(values, weights=self.rows.weights))
+        return float(self.rows.weights @ values / self.rows.weights.sum())
 
-    def losses(self) -> np.ndarray:
-        return pinball(self.rows.y, self.predictions, self.levels)
+    def loss_by_row(self) -> np.ndarray:
+        """Each row's pinball loss, averaged over the levels."""
+        return np.concatenate(
+            [
+                pinball(self.rows.y[block], self.predictions[block], self.levels).mean(axis=1)
+                for block in self._blocks()
+            ]
+        )
+
+    def loss_by_level(self) -> np.ndarray:
+        """Each level's weighted mean pinball loss."""
+        # The loss is level x gap - min(gap, 0), so two matrix products sum it for all levels.
+        y, weights = self.rows.y, self.rows.weights
+        total = np.zeros(len(self.levels))
+        for block in self._blocks():
+            gaps = y[block, None] - self.predictions[block]
+            total += self.levels * (weights[block] @ gaps)
+            total -= weights[block] @ np.minimum(gaps, 0, out=gaps)
+        return total / weights.sum()
+
+    def _blocks(self) -> list[slice]:
+        """Runs of rows that stay in the processor's cache."""
+        step = max(_CACHED_CELLS // len(self.levels), 1)
+        return [slice(start, start + step) for start in range(0, len(self.rows.y), step)]
+
+    def at(self, level: float) -> np.ndarray:
+        """The predictions at one of the levels."""
+        (position,) = find_levels(check_levels([level], "level"), self.levels)
+        if position < 0:
+            raise InputError(
+                f"There are no predictions at level {level}. "
+                f"Choose from {format_levels(self.levels)}."
+            )
+        return self.predictions[:, position]
 
     def median(self) -> np.ndarray | None:
         position = find_levels(0.5, self.levels)
@@ -77,6 +133,16 @@ class Forecast(NamedTuple):
             key=lambda interval: round(abs(interval.nominal - HEADLINE_COVERAGE), 6),
             default=None,
         )
+
+
+def read_moments(time: Any) -> np.ndarray:
+    """Checked times as dates if that is what they are, and otherwise as numbers."""
+    column = pd.Series(time if np.ndim(time) == 1 else np.asarray(time).ravel())
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.codes if column.cat.ordered else column.astype(object)
+    return (
+        as_dates(column, "time").to_numpy() if holds_dates(column) else as_numbers(column, "time")
+    )
 
 
 def check_distinct_levels(quantiles: Any) -> np.ndarray:

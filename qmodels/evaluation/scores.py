@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qmodels.data.empirical import weighted_quantile
+from qmodels.data.rows import Rows
 from qmodels.evaluation.coverage import Coverage
 from qmodels.evaluation.forecast import Forecast
+from qmodels.model.levels import TOLERANCE
 
+WIDEST_CRPS_STEP = 0.05
 _INTERVAL_SCORES = ("nominal_coverage", "coverage", "coverage_error", "width", "interval_score")
 _MEDIAN_SCORES = ("rmse", "mae", "r2")
 
@@ -20,6 +22,8 @@ def evaluate(y: Any, predictions: Any, quantiles: Any, sample_weight: Any = None
     -------
     pinball : the mean loss over rows and levels; `pinball_0.05` and so on are by level.
     skill : the share of the loss of y's own quantiles that is saved. Higher is better.
+    crps : the continuous ranked probability score, if no step between levels exceeds 0.05.
+    wis : the weighted interval score, if the levels are the median and central intervals.
     nominal_coverage : the central interval that the next four describe: 90%, or the nearest.
     coverage : the share of rows inside it or on a bound.
     coverage_error : how far coverage is from nominal, beyond what ties on a bound explain.
@@ -33,20 +37,22 @@ def evaluate(y: Any, predictions: Any, quantiles: Any, sample_weight: Any = None
     4.0
     """
     forecast = Forecast.check(y, predictions, quantiles, sample_weight)
-    rows = forecast.rows
-    own_quantiles = weighted_quantile(rows.y, forecast.levels, rows.weights)
-    baseline = forecast._replace(predictions=own_quantiles[None, :])
-    return score(forecast, float(loss_by_level(baseline).mean()))
+    own_loss = loss_of_own_quantiles(forecast.rows, forecast.levels)
+    return score(forecast, float(own_loss.mean()))
 
 
 def score(forecast: Forecast, baseline_loss: float) -> pd.Series:
     """The scores that `evaluate` lists, with skill measured against `baseline_loss`."""
-    by_level = loss_by_level(forecast)
+    by_level = forecast.loss_by_level()
     loss = float(by_level.mean())
+    is_symmetric = len(forecast.levels) == 2 * len(forecast.intervals()) + 1
     return pd.Series(
         {
             "pinball": loss,
             "skill": _share_saved(loss, baseline_loss),
+            "crps": _crps(by_level, forecast.levels),
+            # Bracher et al. (2021): with their weights, the sum of interval scores comes to this.
+            "wis": 2 * loss if is_symmetric and forecast.median() is not None else np.nan,
             **_interval_scores(forecast),
             **_median_scores(forecast),
             **{f"pinball_{at:.7g}": of for at, of in zip(forecast.levels, by_level, strict=True)},
@@ -54,9 +60,26 @@ def score(forecast: Forecast, baseline_loss: float) -> pd.Series:
     )
 
 
-def loss_by_level(forecast: Forecast) -> np.ndarray:
-    weights = forecast.rows.weights
-    return weights @ forecast.losses() / weights.sum()
+def loss_of_own_quantiles(rows: Rows, levels: np.ndarray) -> np.ndarray:
+    """The least loss by level that one prediction for all rows can have."""
+    if (rows.weights == rows.weights[0]).all():
+        y, weights = np.sort(rows.y), rows.weights
+    else:
+        order = np.argsort(rows.y)
+        y, weights = rows.y[order], rows.weights[order]
+    # Shifting first keeps a large offset out of the running sums.
+    y = y - y[len(y) // 2]
+    weight, moment = np.cumsum(weights), np.cumsum(weights * y)
+    at = np.searchsorted(weight, levels * weight[-1])
+    gaps, gaps_below = moment[-1] - y[at] * weight[-1], moment[at] - y[at] * weight[at]
+    return (levels * gaps - gaps_below) / weight[-1]
+
+
+def _crps(by_level: np.ndarray, levels: np.ndarray) -> float:
+    """Twice the integral of the loss over levels, each standing for those nearest to it."""
+    if np.diff(levels, prepend=0, append=1).max() > WIDEST_CRPS_STEP + TOLERANCE:
+        return np.nan
+    return float(2 * np.diff((levels[1:] + levels[:-1]) / 2, prepend=0, append=1) @ by_level)
 
 
 def _interval_scores(forecast: Forecast) -> dict[str, float]:
@@ -64,6 +87,8 @@ def _interval_scores(forecast: Forecast) -> dict[str, float]:
     if interval is None:
         return dict.fromkeys(_INTERVAL_SCORES, np.nan)
     y = forecast.rows.y
+    # Each pass over a strided column would drag the whole table through the cache.
+    interval = interval._replace(lower=interval.lower.copy(), upper=interval.upper.copy())
     coverage = Coverage.measure(forecast, interval)
     width = forecast.mean(interval.upper - interval.lower)
     outside = forecast.mean(np.maximum(interval.lower - y, 0) + np.maximum(y - interval.upper, 0))
@@ -77,11 +102,12 @@ def _median_scores(forecast: Forecast) -> dict[str, float]:
     if median is None:
         return dict.fromkeys(_MEDIAN_SCORES, np.nan)
     y = forecast.rows.y
-    squared_error = forecast.mean((y - median) ** 2)
+    errors = y - median
+    squared_error = forecast.mean(errors**2)
     # Shifting first makes the variance of a constant target exactly 0.
     shifted = y - y[0]
     variance = forecast.mean((shifted - forecast.mean(shifted)) ** 2)
-    mae = forecast.mean(np.abs(y - median))
+    mae = forecast.mean(np.abs(errors))
     scores = (squared_error**0.5, mae, _share_saved(squared_error, variance))
     return dict(zip(_MEDIAN_SCORES, scores, strict=True))
 

@@ -1,60 +1,138 @@
 """What is more than noise, when rows of one group or of one period move together."""
 
 from collections.abc import Mapping
+from math import comb
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+import pandas as pd
+from scipy.special import stdtr, stdtrit
 
 from qmodels.data.rows import Rows
+from qmodels.errors import InputError
 from qmodels.evaluation.forecast import Forecast
 
 SIGNIFICANCE = 0.05
 MIN_TIME_BLOCKS = 8
+MIN_TESTED_FOLDS = 5
+# Losses this close, as a share of their size, differ only by a solver's rounding.
+ROUNDING = 1e-7
 
 
-def contenders(forecasts: Mapping[str, Forecast]) -> list[str]:
-    """The first of the ranked forecasts, and each other that it does not clearly beat.
+class Estimate(NamedTuple):
+    """A mean, its standard error, and the degrees of freedom of that."""
 
-    To stand alone the leader must pass every test, so many rivals need no further correction.
+    mean: float
+    error: float
+    freedom: float
+
+    def p_value(self) -> float:
+        """The two-sided p-value of a true mean of 0."""
+        if self.mean == 0 or self.freedom == 0:
+            return 1.0
+        return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error)) if self.error else 0.0
+
+    def margin(self, significance: float) -> float:
+        """Half the width of the confidence interval."""
+        return -stdtrit(self.freedom, significance / 2) * self.error if self.freedom else np.inf
+
+
+def loss_differences(
+    forecasts: Mapping[str, Forecast], folds: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Each forecast's pinball loss less the leader's, on the same rows, best first.
+
+    The 95% intervals `low` to `high` and the p-values are corrected for every pair of models
+    (Bonferroni), since any of them could have led. `folds` numbers the fit behind each row.
     """
-    losses = {name: forecast.losses().mean(axis=1) for name, forecast in forecasts.items()}
-    leader = next(iter(forecasts))
-    return [
-        name
-        for name, loss in losses.items()
-        if paired_p_value(loss - losses[leader], forecasts[leader].rows) >= SIGNIFICANCE
-    ]
+    first = _check_paired(forecasts)
+    losses = {name: forecast.loss_by_row() for name, forecast in forecasts.items()}
+    ranked = sorted(losses, key=lambda name: first.mean(losses[name]))
+    best, n_pairs = losses[ranked[0]], max(comb(len(ranked), 2), 1)
+    # Blocks of time already hold whatever sets one backtest's fit apart from the next.
+    fits = folds if first.rows.time is None else None
+    records = [(0.0, 0.0, 0.0, 1.0)]
+    for name in ranked[1:]:
+        gaps = losses[name] - best
+        if first.mean(np.abs(gaps)) <= ROUNDING * first.mean(best):
+            gaps = np.zeros_like(gaps)
+        records.append(_difference(gaps, first.rows, fits, n_pairs))
+    index = pd.Index(ranked, name="model")
+    return pd.DataFrame(records, index, ["difference", "low", "high", "p_value"])
 
 
-def paired_p_value(differences: np.ndarray, rows: Rows) -> float:
-    """The two-sided p-value of a mean difference of 0: for independent rows, the paired t-test."""
-    mean = np.average(differences, weights=rows.weights)
-    error, degrees_of_freedom = standard_error(differences, rows)
-    if mean == 0 or degrees_of_freedom == 0:
-        return 1.0
-    return float(2 * stdtr(degrees_of_freedom, -abs(mean) / error)) if error else 0.0
-
-
-def standard_error(values: np.ndarray, rows: Rows) -> tuple[float, int]:
-    """The cluster-robust standard error of the weighted mean, and its degrees of freedom.
+def estimate_mean(values: np.ndarray, rows: Rows) -> Estimate:
+    """The weighted mean with a cluster-robust error. For independent rows, Student's.
 
     Clusters are groups or blocks of time. With both, the more cautious answer counts.
     """
-    deviations = rows.weights * (values - np.average(values, weights=rows.weights))
-    estimates = []
-    for clusters in _clusterings(rows):
-        totals = np.bincount(clusters, deviations) / rows.weights.sum()
-        freedom = len(totals) - 1
-        variance = totals @ totals * len(totals) / freedom if freedom else np.inf
-        estimates.append((float(variance**0.5), freedom))
-    return max(estimates)
+    clusterings = find_clusters(rows) or [np.arange(len(values))]
+    estimates = (_clustered(values, rows.weights, clusters) for clusters in clusterings)
+    return max(estimates, key=lambda estimate: estimate.margin(SIGNIFICANCE))
 
 
-def _clusterings(rows: Rows) -> list[np.ndarray]:
+def find_clusters(rows: Rows) -> list[np.ndarray]:
+    """Each way of numbering the rows that may move together."""
     clusterings = [] if rows.groups is None else [rows.groups]
     if rows.time is not None:
         # Few, long blocks are nearly independent even where neighbouring rows are far from it.
         n_moments = rows.time.max() + 1
         n_blocks = min(n_moments, max(MIN_TIME_BLOCKS, round(n_moments ** (1 / 3))))
         clusterings.append(rows.time * n_blocks // n_moments)
-    return clusterings or [np.arange(len(rows.y))]
+    return clusterings
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Which tests stand, with a 5% chance of any false alarm among them all (Holm, 1979)."""
+    order = np.argsort(p_values)
+    passes = p_values[order] * np.arange(len(order), 0, -1) < SIGNIFICANCE
+    return np.logical_and.accumulate(passes)[np.argsort(order)]
+
+
+def _difference(
+    gaps: np.ndarray, rows: Rows, folds: np.ndarray | None, n_pairs: int
+) -> tuple[float, float, float, float]:
+    """The mean gap, its interval and its p-value, by the most cautious of the tests that apply."""
+    by_row = estimate_mean(gaps, rows)
+    tests = [(by_row, n_pairs)]
+    if folds is not None:
+        by_fold = _clustered(gaps, rows.weights, folds)
+        tests.append((_with_refitting(by_row, by_fold), n_pairs))
+        # Folds that agree by chance hide the luck of fitting, which only their own t-test allows
+        # for. With so few degrees of freedom, correcting it too would leave almost no power.
+        if by_fold.freedom >= MIN_TESTED_FOLDS - 1:
+            tests.append((by_fold, 1))
+    margin = max(test.margin(SIGNIFICANCE / n_tests) for test, n_tests in tests)
+    p_value = max(test.p_value() * n_tests for test, n_tests in tests)
+    return by_row.mean, by_row.mean - margin, by_row.mean + margin, min(p_value, 1.0)
+
+
+def _clustered(values: np.ndarray, weights: np.ndarray, clusters: np.ndarray) -> Estimate:
+    mean = float(np.average(values, weights=weights))
+    totals = np.bincount(clusters, weights * (values - mean)) / weights.sum()
+    freedom = int(np.count_nonzero(np.bincount(clusters, weights))) - 1
+    variance = totals @ totals * (freedom + 1) / freedom if freedom else np.inf
+    return Estimate(mean, float(variance**0.5), freedom)
+
+
+def _with_refitting(by_row: Estimate, by_fold: Estimate) -> Estimate:
+    """Add what folds differ by beyond the noise of their rows: the luck of each fit."""
+    if by_fold.freedom == 0 or by_fold.error <= by_row.error:
+        return by_row
+    # Satterthwaite's degrees of freedom for a sum of two variances.
+    share = (by_row.error / by_fold.error) ** 2
+    freedom = 1 / (share**2 / by_row.freedom + (1 - share) ** 2 / by_fold.freedom)
+    return by_fold._replace(freedom=min(freedom, by_row.freedom))
+
+
+def _check_paired(forecasts: Mapping[str, Forecast]) -> Forecast:
+    if not forecasts:
+        raise InputError("There are no forecasts to compare. Pass at least one.")
+    first = next(iter(forecasts.values()))
+    for name, other in forecasts.items():
+        same_levels = other.levels.shape == first.levels.shape and np.allclose(
+            other.levels, first.levels
+        )
+        if not (same_levels and np.array_equal(other.rows.y, first.rows.y)):
+            raise InputError(f"Forecast {name!r} has other rows or levels than the first one.")
+    return first

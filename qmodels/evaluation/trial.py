@@ -1,29 +1,22 @@
 """One model on one fold: the unit of work that goes to a worker."""
 
-import warnings
-from inspect import signature
+import pickle
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from qmodels.data.schema import take_rows
 from qmodels.data.splits import Fold
-from qmodels.errors import SmallSampleWarning
+from qmodels.errors import ExtrapolationWarning, InputError, MissingDependencyError
+from qmodels.evaluation.capture import recorded_warnings
 from qmodels.evaluation.dataset import Dataset
+from qmodels.evaluation.fitting import fit
 from qmodels.evaluation.forecast import check_predictions
 from qmodels.model.wrappers import innermost, predict_quantiles
 from qmodels.progress import silenced
-
-# Python hides these by default: they are for a library's authors, not about the user's data.
-_DEVELOPER_WARNINGS = (
-    DeprecationWarning,
-    PendingDeprecationWarning,
-    ImportWarning,
-    ResourceWarning,
-)
 
 
 class Trial(NamedTuple):
@@ -31,58 +24,85 @@ class Trial(NamedTuple):
     fit_seconds: float
     predict_seconds: float
     warnings: list[str]
+    pickled_model: bytes | None = None
 
 
-def run_trial(template: Any, data: Dataset, fold: Fold, levels: np.ndarray) -> Trial:
-    """Fit a copy of `template` on the fold's training rows, and predict its test rows."""
-    model = clone(template, safe=False)
-    train = fold.train
-    if data.rows.time is not None:
-        # A model that is not told the times may still rely on the order of its rows.
-        train = train[np.argsort(data.rows.time[train], kind="stable")]
-    X_train, X_test = take_rows(data.table, train), take_rows(data.table, fold.test)
-    with silenced(), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        keywords = _structure_keywords(model, data, train)
+class Failure(NamedTuple):
+    reason: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        if isinstance(error, MissingDependencyError):
+            return cls(one_line(f"skipped: {error}"))
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        return cls(one_line(f"failed: {kind}{error}"))
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """The fold at `position` of the data set `data_name`, for the model `label`."""
+
+    data_name: str
+    label: str
+    position: int
+    template: Any
+    fold: Fold
+    levels: np.ndarray
+    keeps_model: bool = False
+
+    def attempt(self, data: Dataset, max_threads: int | None = None) -> Trial | Failure:
+        try:
+            with silenced(), recorded_warnings() as caught:
+                trial = self._run(data, max_threads)
+        except Exception as error:
+            return Failure.of(error)
+        # A backtest is bound to leave the range of a clock. The comparison checks the rest itself.
+        expected = ExtrapolationWarning if data.clocks else ()
+        return trial._replace(
+            warnings=[str(one) for one in caught if not isinstance(one, expected)]
+        )
+
+    def fit(self, data: Dataset, max_threads: int | None = None) -> tuple[Any, float]:
+        """A copy of the template fitted on the fold's training rows, and the seconds it took."""
+        model, train = clone(self.template, safe=False), self.fold.train
+        if max_threads is not None:
+            _limit_threads(model, max_threads)
+        if data.rows.time is not None:
+            # A model that is not told the times may still rely on the order of its rows.
+            train = train[np.argsort(data.rows.time[train], kind="stable")]
+        X, rows = take_rows(data.table, train), data.rows.take(train)
         getattr(innermost(model), "warm_up", lambda: None)()
         start = perf_counter()
-        model.fit(X_train, data.rows.y[train], **keywords)
-        fitted = perf_counter()
-        predictions = predict_quantiles(model, X_test, levels.tolist())
-        predicted = perf_counter()
-    return Trial(
-        check_predictions(predictions, len(fold.test), levels),
-        fitted - start,
-        predicted - fitted,
-        [str(one.message) for one in caught if not issubclass(one.category, _DEVELOPER_WARNINGS)],
-    )
+        fit(model, X, rows, {role: values[train] for role, values in data.structure.items()})
+        return model, perf_counter() - start
+
+    def _run(self, data: Dataset, max_threads: int | None) -> Trial:
+        model, fit_seconds = self.fit(data, max_threads)
+        X = take_rows(data.table, self.fold.test)
+        start = perf_counter()
+        predictions = predict_quantiles(model, X, self.levels.tolist())
+        predict_seconds = perf_counter() - start
+        checked = check_predictions(predictions, len(X), self.levels)
+        kept = _pickled(model) if self.keeps_model else None
+        return Trial(checked, fit_seconds, predict_seconds, [], kept)
 
 
-def _structure_keywords(model: Any, data: Dataset, train: np.ndarray) -> dict[str, Any]:
-    """The groups and times of the training rows, as far as the model's `fit` takes them."""
-    keywords = {}
-    for role, values in data.structure.items():
-        if (keyword := _keyword(model, role)) is None:
-            continue
-        if np.ptp(getattr(data.rows, role)[train]) > 0:
-            keywords[keyword] = values[train]
-        else:
-            warnings.warn(
-                f"A fold's training rows all have one value of {role}, so it was fitted without "
-                f"{role} and its intervals may be too narrow.",
-                SmallSampleWarning,
-                stacklevel=1,
-            )
-    return keywords
+def one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
-def _keyword(model: Any, role: str) -> str | None:
-    """The keyword of `model.fit` that reaches whatever splits by `role`, if there is one."""
-    if isinstance(model, Pipeline):
-        step, last = model.steps[-1]
-        inner = _keyword(last, role)
-        return inner and f"{step}__{inner}"
-    if innermost(model) is not model:
-        # A search hands groups to its own splitter, and any other keyword to the model it tunes.
-        return role if role == "groups" else _keyword(model.estimator, role)
-    return role if role in signature(model.fit).parameters else None
+def _limit_threads(model: Any, max_threads: int) -> None:
+    """Keep a model, and those inside it, to this worker's share of the cores."""
+    parameters = model.get_params().values() if hasattr(model, "get_params") else ()
+    for part in (model, *parameters):
+        if hasattr(part, "n_jobs") and not 0 < (part.n_jobs or 0) <= max_threads:
+            # Threads within a search would multiply those of the model that it tunes.
+            part.n_jobs = max_threads if part is innermost(model) else 1
+
+
+def _pickled(model: Any) -> bytes | None:
+    """None for a model that cannot leave its process. It is fitted again if it is needed."""
+    try:
+        return pickle.dumps(model)
+    except Exception:
+        return None

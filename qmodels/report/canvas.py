@@ -1,25 +1,20 @@
-"""The look that all plots share, and their way into the page."""
+"""The style that all plots share, and their way into the page."""
 
+import re
 import warnings
 from base64 import b64encode
-from collections.abc import Callable, Iterable
-from io import BytesIO
-from itertools import cycle
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from io import StringIO
+from typing import Any
 
 from matplotlib import style
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from qmodels.evaluation.candidates import BASELINE
+from qmodels.report.looks import GREY, INK, Look
+from qmodels.report.wording import percent
 
-INK = "#1f2933"
-GREY = "#7b8794"
-
-# Okabe and Ito's palette, which stays distinct under colour blindness, less its faint yellow.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288")
-# Each marker with the character that stands for it in the page's legends.
-_MARKERS = (("o", "●"), ("s", "■"), ("^", "▲"), ("D", "◆"), ("v", "▼"))
 _STYLE = {
     "axes.edgecolor": GREY,
     "axes.formatter.limits": (-4, 6),
@@ -34,40 +29,71 @@ _STYLE = {
     # The browser draws the text, so it shows scripts that matplotlib's own font lacks.
     "svg.fonttype": "none",
     "svg.hashsalt": "qmodels",
-    # A name such as "cost in $ or US$" is not mathematics.
-    "text.parse_math": False,
     "xtick.color": "#52606d",
     "ytick.color": "#52606d",
 }
-
-
-class Look(NamedTuple):
-    """How one model is marked in every plot and table."""
-
-    colour: str
-    marker: str
-    symbol: str
-
-
-def assign_looks(names: Iterable[str]) -> dict[str, Look]:
-    others = zip(cycle(_COLOURS), cycle(_MARKERS))
-    looks = (Look(colour, *marker) for colour, marker in others)
-    return {name: Look(GREY, "x", "✕") if name == BASELINE else next(looks) for name in names}
+_TAG = re.compile(r"<[^>]*>\s*(?=<)")
+_FINE_DIGITS = re.compile(r"(?<=\.\d\d)\d+|(?<=\s)\s+")
 
 
 def label(text: str, limit: int = 36) -> str:
     """A user's text, short enough for an axis and free of characters that SVG forbids."""
     printable = "".join(character if character.isprintable() else " " for character in text)
-    return printable if len(printable) <= limit else printable[: limit - 1] + "…"
+    short = printable if len(printable) <= limit else printable[: limit - 1] + "…"
+    # A name such as "cost in $ or US$" is not mathematics.
+    return short.replace("$", r"\$")
 
 
-def image(plot: Callable[..., Axes], *arguments: Any) -> str:
-    """`plot(axes, *arguments)` as the address of an image that holds its own SVG."""
-    svg = BytesIO()
+def image(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> str:
+    """`plot(*arguments, ax=..., **options)` as the address of an image that holds its own SVG."""
+    svg = StringIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(4.4, 3.3))
         # Fixed margins: a layout engine would draw every figure twice.
-        plot(figure.add_axes((0.185, 0.17, 0.785, 0.77)), *arguments)
+        axes = plot(*arguments, ax=figure.add_axes((0.185, 0.17, 0.785, 0.77)), **options)
+        if not axes.get_ylabel():
+            axes.set_position((0.3, 0.17, 0.67, 0.77))  # Room for names down the side.
+        if any(tick.get_rotation() for tick in axes.xaxis.get_majorticklabels()[:1]):
+            axes.set_position((0.185, 0.3, 0.785, 0.64))  # Room for names on end.
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator")))
-    return "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
+    # A hundredth of a point is fine enough, and the page is a third smaller.
+    compact = _TAG.sub(lambda tag: _FINE_DIGITS.sub("", tag[0].rstrip()), svg.getvalue())
+    return "data:image/svg+xml;base64," + b64encode(compact.encode()).decode()
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # Importing it picks a screen, which a page never needs.
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def plot_line(ax: Axes, x: Any, y: Any, look: Look, **options: Any) -> None:
+    shape: dict[str, Any] = {"marker": look.marker, "markersize": 4, "linewidth": 1.3} | options
+    ax.plot(x, y, color=look.colour, **shape)
+
+
+def plot_reference(ax: Axes, height: float) -> None:
+    ax.axhline(height, color=INK, linestyle="--", linewidth=0.8)
+
+
+def name_rows(ax: Axes, names: Sequence[Any]) -> None:
+    """Label the heights 0, 1, 2 and so on, from the top down."""
+    ax.set_yticks(range(len(names)), [label(str(name), 16) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.grid(False, axis="y")
+    ax.locator_params(axis="x", nbins=5)
+
+
+def space_ticks(ax: Axes, *, is_date: bool) -> None:
+    if is_date:
+        locator = AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    else:
+        ax.locator_params(axis="x", nbins=5)
+
+
+def percent_tick(share: float, _position: float) -> str:
+    return percent(round(share, 9) + 0.0)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from qmodels.data.columns import CategoryColumn, DateColumn, learn_column
 from qmodels.errors import InputError, unknown_name
-from qmodels.evaluation.diagnostics import equal_bins
+from qmodels.evaluation.bins import column_title, equal_bins
 
 MAX_BINS = 24
 MAX_CATEGORIES = 8
@@ -36,7 +36,7 @@ class BinnedFeature(NamedTuple):
     def cut(cls, name: Hashable, column: pd.Series) -> Self:
         kind = learn_column(name, column)
         values = kind.read(column)[0]
-        title = name if isinstance(name, str) else f"column {name}"
+        title = column_title(name)
         is_category, is_date = isinstance(kind, CategoryColumn), isinstance(kind, DateColumn)
         rows = np.flatnonzero(~np.isnan(values))
         distinct, counts = np.unique(values[rows], return_counts=True)

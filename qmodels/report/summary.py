@@ -1,89 +1,81 @@
-"""A comparison in words and rounded figures, shared by the terminal and the page."""
-
-from collections.abc import Callable
-from typing import NamedTuple
+"""A comparison in plain sentences, shared by the terminal, the notebook and the page."""
 
 import numpy as np
 import pandas as pd
 
+from qmodels.evaluation.audit import Audit
+from qmodels.evaluation.breaches import breach_side
 from qmodels.evaluation.candidates import BASELINE
 from qmodels.evaluation.results import Results
+from qmodels.evaluation.significance import SIGNIFICANCE
+from qmodels.evaluation.splitting import Backtest
+from qmodels.evaluation.standings import Standings
+from qmodels.report.wording import VISIBLE_LIFT, counted, listed, percent, rough_percent
 
-VISIBLE_LIFT = 0.02
-
-
-def amounts(values: pd.Series) -> list[str]:
-    """Figures in the target's units, all to the same decimal place so that they line up."""
-    smallest, largest = values[values != 0].abs().min(), values.abs().max()
-    if not 1e-3 <= smallest <= largest < 1e8:
-        return [f"{value:.3g}" for value in values]
-    decimals = max(0, 3 - int(np.floor(np.log10(smallest))))
-    return [f"{value:,.{min(decimals, 5)}f}" for value in values]
-
-
-def _each(specification: str) -> Callable[[pd.Series], list[str]]:
-    return lambda values: [format(value, specification) for value in values]
+# With enough rows every flaw is significant. These are the least that are worth a sentence.
+NOTABLE_MISS_RATIO = 1.3
+NOTABLE_LEVEL_GAP = 0.02
+NOTABLE_SHARE = 0.005
+# Below this, a check that finds nothing says little.
+FEW_ROWS = 200
 
 
-class Heading(NamedTuple):
-    title: str
-    write: Callable[[pd.Series], list[str]]
-    is_brief: bool = False
-
-
-HEADINGS = {
-    "pinball": Heading("Pinball", amounts, is_brief=True),
-    "skill": Heading("Skill", _each("z.1%"), is_brief=True),
-    "coverage": Heading("Coverage", _each(".1%"), is_brief=True),
-    "coverage_error": Heading("Coverage error", _each(".1%")),
-    "width": Heading("Width", amounts, is_brief=True),
-    "interval_score": Heading("Interval score", amounts),
-    "rmse": Heading("RMSE", amounts),
-    "mae": Heading("MAE", amounts, is_brief=True),
-    "r2": Heading("R²", _each("z.3f")),
-    "fit_seconds": Heading("Fit (s)", _each(".2f"), is_brief=True),
-    "predict_seconds": Heading("Predict (s)", _each(".2f")),
-}
-
-
-def leaderboard_text(results: Results, *, brief: bool = False) -> pd.DataFrame:
-    """The leaderboard as text, less the scores that the levels cannot give."""
-    board = results.leaderboard
-    columns = {
-        heading.title: heading.write(board[score])
-        for score, heading in HEADINGS.items()
-        if board[score].notna().all() and (heading.is_brief or not brief)
-    }
-    return pd.DataFrame(columns, board.index)
+def opening(results: Results) -> list[str]:
+    """Which model to use, how sure that is, and where it fails."""
+    leader = results.contenders[0]
+    first, *rest = faults(results.audits[leader], results.data.target_name)
+    return [verdict(results), f"Checks of {leader}: {first[0].lower()}{first[1:]}", *rest]
 
 
 def verdict(results: Results) -> str:
     """Which model to use, and how sure that is."""
     leader, *rivals = results.contenders
-    if len(results.leaderboard) == 1:
+    board = results.leaderboard
+    if len(board) == 1:
         return "No winner: only the baseline ran."
     if rivals:
-        return f"No clear winner: the data cannot tell {leader} from {_listed(rivals)}."
+        tie = f"No clear winner: the data cannot tell {leader} from {listed(rivals)}."
+        return f"{tie} {_advice(results)}"
     if leader == BASELINE:
         return "The baseline wins: every other model does worse than ignoring the features."
-    best, second = results.leaderboard["pinball"].iloc[:2]
+    shares = results.differences.iloc[1][["difference", "low", "high"]] / board["pinball"].iloc[1]
+    saved, low, high = map(rough_percent, shares)
     return (
-        f"{leader} wins: its loss is {100 * (1 - best / second):.3g}% below that of "
-        f"{results.leaderboard.index[1]}, which is more than noise."
+        f"{leader} wins: its loss is {saved} below that of {board.index[1]}, the next best "
+        f"(between {low} and {high}, with 95% confidence)."
     )
+
+
+def faults(audit: Audit, target: str) -> list[str]:
+    """A sentence for each way in which a model fails, or one to say that none was found."""
+    found = [*_coverage_faults(audit), *_runs_of_breaches(audit), *_level_faults(audit)]
+    if audit.negative_share >= NOTABLE_SHARE:
+        share = rough_percent(audit.negative_share)
+        found.append(f"It predicts below 0 in {share} of rows, though {target} is never negative.")
+    if audit.crossing_share >= NOTABLE_SHARE:
+        found.append(f"Its quantiles cross in {rough_percent(audit.crossing_share)} of rows.")
+    if found:
+        return found
+    kinds = listed([*dict.fromkeys(["level", *audit.coverage["kind"]])])
+    caveat = ", but so few rows can hide one" if len(audit.forecast.rows.y) < FEW_ROWS else ""
+    return [f"No clear fault shows by {kinds}{caveat}."]
 
 
 def setting(results: Results) -> str:
     """What was predicted, and how the rows were split."""
-    rows, n_folds, n_levels = results.data.rows, len(results.folds), len(results.quantiles)
-    tested, total = len(results.tested), len(rows.y)
+    plan, structure = results.plan, results.data.structure
+    tested, total = len(np.unique(results.tested)), len(results.data.table)
     parts = [
         f"{tested:,} rows" if tested == total else f"{tested:,} of {total:,} rows",
-        counted(n_levels, "level"),
-        counted(n_folds, "fold")
-        + ("" if rows.time is None else " forward in time")
-        + ("" if rows.groups is None else " with groups kept whole"),
+        *["weighted"] * ("sample_weight" in structure),
+        counted(len(plan.quantiles), "level"),
+        ("a fixed test set" if plan.cv is None else counted(len(plan.folds), "fold"))
+        + " forward in time" * ("time" in structure)
+        + " with groups kept whole" * ("groups" in structure),
     ]
+    if isinstance(plan.cv, Backtest):
+        parts += [f"a sliding window of {plan.cv.window}"] * (plan.cv.window is not None)
+        parts += [f"a gap of {plan.cv.gap}"] * bool(plan.cv.gap)
     return ", ".join(parts)
 
 
@@ -94,36 +86,108 @@ def interval_note(results: Results) -> str:
     if np.isnan(nominal):
         return "There is no coverage or width: they need a pair of levels such as 0.05 and 0.95."
     note = f"Coverage and width are those of the central {percent(nominal)} interval."
-    if has_many_ties(results):
+    if (board["coverage"] - nominal - board["coverage_error"]).max() > VISIBLE_LIFT:
         note += " Many rows lie exactly on a bound, so even a right interval covers more."
     return note
 
 
-def has_many_ties(results: Results) -> bool:
-    """Whether rows on a bound visibly lift some model's coverage above nominal."""
-    board = results.leaderboard
-    lift = board["coverage"] - board["nominal_coverage"] - board["coverage_error"]
-    return bool(lift.max() > VISIBLE_LIFT)
+def clock_note(results: Results) -> str:
+    """What it means that some features only move one way in time, if any do."""
+    if not results.data.clocks:
+        return ""
+    names = listed([repr(name) for name in results.data.clocks[:5]], "and")
+    return (
+        f"Later rows lie beyond the training range of {names}, as they would in use: trees hold "
+        "their last level there, and linear models extend the trend."
+    )
 
 
 def notices(results: Results) -> list[str]:
-    """A line for each failure, and for each warning with all the models that raised it."""
-    raisers: dict[str, list[str]] = {}
-    for name, messages in results.warnings.items():
-        for message in messages:
-            raisers.setdefault(message, []).append(name)
-    return [f"{name} {reason}" for name, reason in results.failures.items()] + [
-        f"{', '.join(names)}: {message}" for message, names in raisers.items()
+    """A line for each failure and each warning."""
+    return [
+        f"{name} {reason}" for name, reason in results.failures.items()
+    ] + results.all_warnings()
+
+
+def benchmark_notices(standings: Standings) -> list[str]:
+    """A line for each failure and each warning, after all the data sets that had it."""
+    places: dict[str, list[str]] = {}
+    for name, found in standings.findings.items():
+        for line in [f"{model} {why}" for model, why in found.failures.items()] + found.warnings:
+            places.setdefault(line, []).append(name)
+    return [f"On {listed(names, 'and')}: {line}" for line, names in places.items()]
+
+
+def workload(standings: Standings) -> str:
+    return (
+        f"{counted(len(standings.findings), 'data set')}: {counted(standings.n_fitted, 'fit')} "
+        f"made, {standings.n_reused:,} reused."
+    )
+
+
+def _advice(results: Results) -> str:
+    if BASELINE in results.contenders:
+        return "No model clearly beats ignoring the features."
+    board = results.leaderboard.loc[results.contenders]
+    leader, fastest = board.index[0], (board["fit_seconds"] + board["predict_seconds"]).idxmin()
+    if fastest == leader:
+        return f"Use {leader}, which has the lowest loss and is the fastest of them."
+    return f"Use {leader} for the lowest loss, or {fastest} for speed."
+
+
+def _coverage_faults(audit: Audit) -> list[str]:
+    """The worst bin of the two worst ways to cut the rows."""
+    spots = audit.weak_spots
+    spots = spots[spots["miss_rate"] >= NOTABLE_MISS_RATIO * spots["nominal_miss_rate"]]
+    return [
+        _weak_spot(spot) for _, spot in spots.drop_duplicates(["kind", "by"]).head(2).iterrows()
     ]
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"
+def _weak_spot(spot: pd.Series) -> str:
+    subject = "the prediction" if spot["kind"] == "prediction" else spot["by"]
+    place = f"{'When' if spot['kind'] == 'time' else 'Where'} {subject} is {spot['bin']}"
+    rate, nominal = rough_percent(spot["miss_rate"]), spot["nominal_miss_rate"]
+    if np.isnan(spot["level"]):
+        miss = f"outside its {percent(1 - nominal)} interval"
+    else:
+        miss = f"{breach_side(spot['level'])} its {spot['level']:g} quantile"
+    return f"{place}, {rate} of rows fall {miss}, not {percent(nominal)}."
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _runs_of_breaches(audit: Audit) -> list[str]:
+    """Long runs widen every error bar until no period is flagged, yet the runs are the fault."""
+    if audit.forecast.moments is None:
+        return []
+    tests = audit.breaches.set_index("level")
+    tests = tests[tests["christoffersen_p"] < SIGNIFICANCE / len(tests)]
+    periods = audit.misses.query("kind == 'time'")
+    periods = periods[periods["level"].isin(tests.index)]
+    if periods.empty:
+        return []
+    worst = periods.iloc[0]
+    test = tests.loc[worst["level"]]
+    if worst["miss_rate"] < NOTABLE_MISS_RATIO * worst["nominal_miss_rate"]:
+        return []
+    return [
+        f"Its breaches come in runs of up to {test['longest_run']:,}: "
+        f"{rough_percent(test['rate'])} of rows fall {test['side']} its {worst['level']:g} "
+        f"quantile overall, but {rough_percent(worst['miss_rate'])} in its worst period, "
+        f"{worst['bin']}."
+    ]
 
 
-def _listed(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} or {names[-1]}"
+def _level_faults(audit: Audit) -> list[str]:
+    table = audit.calibration[audit.calibration["flagged"]]
+    gaps = (table["share"] - table["level"]).abs()
+    # A point or two matters little at the median, and a great deal in a tail.
+    tails = np.minimum(table["level"], 1 - table["level"])
+    notable = gaps[gaps >= np.minimum(NOTABLE_LEVEL_GAP, (NOTABLE_MISS_RATIO - 1) * tails)]
+    if notable.empty:
+        return []
+    level, share = table.loc[(notable / tails).idxmax(), ["level", "share"]]
+    side, seen, due = ("below", share, level) if level <= 0.5 else ("above", 1 - share, 1 - level)
+    return [
+        f"Overall, {rough_percent(seen)} of rows fall {side} its {level:g} quantile, "
+        f"not {percent(due)}."
+    ]

@@ -3,9 +3,15 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
+from scipy.optimize import linprog
 from sklearn import metrics
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from qmodels import InputError, evaluate
+from qmodels import InputError, create, evaluate
+from qmodels.evaluation import Forecast, Scorer, decompose_loss
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
@@ -108,3 +114,93 @@ def test_the_order_of_levels_is_free_and_weights_act_like_repeated_rows(seed, or
 def test_bad_input_is_named(y, predictions, levels, message):
     with pytest.raises(InputError, match=message):
         evaluate(y, predictions, levels)
+
+
+def test_long_tables_are_scored_in_blocks_to_the_same_result():
+    y, predictions = noisy_forecast(0, 20_001)
+    expected = metrics.mean_pinball_loss(y, predictions[:, 0], alpha=LEVELS[0])
+    assert evaluate(y, predictions, LEVELS)["pinball_0.05"] == pytest.approx(expected)
+
+
+def test_the_weighted_interval_score_needs_a_median_and_central_intervals():
+    assert evaluate([10], [[8, 10, 12]], [0.1, 0.5, 0.9])["wis"] == pytest.approx(
+        0.266667, abs=1e-6
+    )
+    # y = 13 is 3 from the median, and the 80% interval scores 14.
+    expected = (3 / 2 + 0.2 / 2 * 14) / 1.5
+    assert evaluate([13], [[8, 10, 12]], [0.1, 0.5, 0.9])["wis"] == pytest.approx(expected)
+    assert np.isnan(evaluate([10], [[8, 10, 12]], [0.1, 0.5, 0.8])["wis"])
+
+
+@pytest.mark.parametrize(
+    ("levels", "tolerance"),
+    [(np.arange(1, 200) / 200, 0.001), (np.r_[0.025, np.arange(1, 20) / 20, 0.975], 0.005)],
+)
+def test_crps_matches_the_normals_closed_form(levels, tolerance):
+    y = np.random.default_rng(0).normal(size=2000)
+    exact = y * (2 * stats.norm.cdf(y) - 1) + 2 * stats.norm.pdf(y) - np.pi**-0.5
+    found = evaluate(y, np.tile(stats.norm.ppf(levels), (2000, 1)), levels)["crps"]
+    assert found == pytest.approx(exact.mean(), rel=tolerance)
+
+
+def test_few_levels_give_no_crps():
+    assert np.isnan(evaluate(*noisy_forecast(0), LEVELS)["crps"])
+
+
+def test_the_decomposition_of_a_worked_example():
+    parts = decompose_loss(Forecast.check([1, 3, 2, 6], [2, 3, 4, 5], [0.5])).loc[0.5]
+    assert parts.to_dict() == pytest.approx(
+        {"pinball": 0.5, "miscalibration": 0.375, "discrimination": 0.625, "uncertainty": 0.75}
+    )
+
+
+def least_isotonic_loss(x, y, weights, level):
+    """By linear programming: a fit for each distinct x, and each row's two slacks."""
+    cells = np.unique(x, return_inverse=True)[1]
+    fits, slack = np.eye(cells.max() + 1), np.eye(len(y))
+    rising = np.hstack([-np.diff(fits, axis=0), np.zeros((len(fits) - 1, 2 * len(y)))])
+    costs = np.r_[np.zeros(len(fits)), level * weights, (1 - level) * weights] / weights.sum()
+    bounds = [(None, None)] * len(fits) + [(0, None)] * 2 * len(y)
+    equal = np.hstack([fits[cells], slack, -slack])
+    return linprog(costs, rising, np.zeros(len(rising)), equal, y, bounds).fun
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_recalibrated_loss_is_the_linear_programmes_under_ties_and_weights(seed):
+    y, predictions = (part.round(seed % 3) for part in noisy_forecast(seed))
+    weights = np.random.default_rng(seed).integers(0, 4, len(y)) if seed % 2 else np.ones(len(y))
+    parts = decompose_loss(Forecast.check(y, predictions, LEVELS, weights))
+    columns = zip(predictions.T, LEVELS, strict=True)
+    least = [least_isotonic_loss(x, y, weights, level) for x, level in columns]
+    assert (parts["pinball"] - parts["miscalibration"]).tolist() == pytest.approx(least)
+    assert (parts["uncertainty"] - parts["discrimination"]).tolist() == pytest.approx(least)
+
+
+@pytest.fixture
+def line():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 1))
+    return X, 3 * X[:, 0] + rng.normal(size=120)
+
+
+@pytest.mark.parametrize("name", ["pinball", "wis", "interval_score", "skill", "mae"])
+def test_a_search_tunes_a_pipeline_by_any_scorer(line, name):
+    model = make_pipeline(StandardScaler(), create("linear"))
+    grid = {f"{model.steps[-1][0]}__alpha": [9, 0]}
+    search = GridSearchCV(model, grid, scoring=Scorer(name), cv=2, error_score="raise").fit(*line)
+    assert search.best_index_ == 1
+
+
+def test_the_pinball_scorer_is_the_models_own_score_also_with_weights(line):
+    model, weights = create("linear").fit(*line), np.arange(120)
+    assert Scorer()(model, *line, weights) == pytest.approx(model.score(*line, weights))
+    assert cross_val_score(model, *line, scoring=Scorer()) == pytest.approx(
+        cross_val_score(model, *line)
+    )
+
+
+def test_a_scorer_that_cannot_work_says_why(line):
+    with pytest.raises(InputError, match="Did you mean 'crps'"):
+        Scorer("crsp")
+    with pytest.raises(InputError, match="cannot give crps"):
+        Scorer("crps")(create("linear").fit(*line), *line)

@@ -1,16 +1,19 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
+from scipy.stats import ttest_rel
+from statsmodels.stats.multitest import multipletests
 
-from qmodels import Rows
-from qmodels.evaluation.forecast import Forecast
-from qmodels.evaluation.significance import contenders, paired_p_value
+from qmodels import InputError, Rows
+from qmodels.evaluation import Forecast, loss_differences
+from qmodels.evaluation.significance import estimate_mean, holm
 
 N_ROWS = 1000
 
 
 def p_value(differences, **structure):
-    return paired_p_value(differences, Rows.check(len(differences), differences, **structure))
+    rows = Rows.check(len(differences), differences, **structure)
+    return estimate_mean(differences, rows).p_value()
 
 
 def test_independent_rows_get_the_paired_t_test():
@@ -35,21 +38,89 @@ def test_a_persistent_series_fools_the_plain_test_but_not_the_one_that_knows_the
     assert timed < 0.09
 
 
-def ranked_forecasts(rng, noise_levels):
-    y = rng.normal(size=N_ROWS)
-    forecasts = [
-        Forecast.check(y, y + rng.normal(0, noise, N_ROWS), [0.5]) for noise in noise_levels
-    ]
-    forecasts.sort(key=lambda forecast: forecast.losses().mean())
-    return {str(rank): forecast for rank, forecast in enumerate(forecasts)}
+def test_the_statistic_is_diebold_and_marianos_with_harveys_correction():
+    differences = np.array([1.0, 2, 0, 3, -1, 1])
+    estimate = estimate_mean(differences, Rows.check(6, differences))
+    assert estimate.mean / estimate.error == pytest.approx(1.732051, abs=1e-6)
 
 
+def test_rows_without_weight_are_no_evidence():
+    differences = np.array([1.0, 2, 0, 3, -1, 1, 50, 50])
+    found = p_value(differences, sample_weight=[1] * 6 + [0, 0])
+    assert found == pytest.approx(0.143811, abs=1e-6)
+
+
+def test_holm_agrees_with_statsmodels():
+    for p_values in np.random.default_rng(0).uniform(size=(4, 30)) ** 6:
+        assert holm(p_values).tolist() == multipletests(p_values, method="holm")[0].tolist()
+
+
+def differences_of(errors, folds=None, **structure):
+    """The loss differences of medians that are off by `errors`, a row for each model."""
+    y = np.zeros(errors.shape[1])
+    forecasts = {n: Forecast.check(y, off, [0.5], **structure) for n, off in enumerate(errors)}
+    return loss_differences(forecasts, folds)
+
+
+def has_winner(differences):
+    return (differences["low"].iloc[1:] > 0).all()
+
+
+def test_two_models_get_the_interval_of_the_paired_t_test():
+    errors = np.random.default_rng(0).normal(size=(2, 50)) * [[1], [2]]
+    expected = ttest_rel(*np.abs(errors[::-1]) / 2)
+    found = differences_of(errors).loc[1, ["low", "high", "p_value"]]
+    assert found.tolist() == pytest.approx([*expected.confidence_interval(), expected.pvalue])
+
+
+def independent(rng, n_models):
+    return rng.normal(size=(n_models, N_ROWS)), {}
+
+
+def grouped(rng, n_models):
+    errors = rng.normal(size=(n_models, 20)).repeat(50, axis=1)
+    return errors + rng.normal(0, 0.3, errors.shape), {"groups": np.arange(N_ROWS) // 50}
+
+
+def persistent(rng, n_models):
+    errors = lfilter([1], [1, -0.9], rng.normal(size=(n_models, N_ROWS)))
+    return errors, {"time": np.arange(N_ROWS)}
+
+
+def lucky_fits(rng, n_models):
+    luck = rng.lognormal(0, 0.2, (n_models, 5)).repeat(200, axis=1)
+    return luck * rng.normal(size=luck.shape), {"folds": np.arange(N_ROWS) // 200}
+
+
+@pytest.mark.parametrize("draw", [independent, grouped, persistent, lucky_fits])
 @pytest.mark.parametrize("n_models", [2, 5])
-def test_equally_good_models_rarely_have_a_winner(n_models):
+def test_equally_good_models_rarely_have_a_winner(draw, n_models):
     rng = np.random.default_rng(0)
-    wins = [len(contenders(ranked_forecasts(rng, [1] * n_models))) == 1 for _ in range(200)]
-    assert np.mean(wins) < 0.08
+    draws = (draw(rng, n_models) for _ in range(300))
+    wins = [has_winner(differences_of(errors, **structure)) for errors, structure in draws]
+    # 5%, and two standard errors of a simulation this long.
+    assert np.mean(wins) < 0.075
+
+
+def test_the_intervals_of_many_models_hold_all_at_once():
+    rng = np.random.default_rng(0)
+    tables = [differences_of(rng.normal(size=(8, 200))) for _ in range(200)]
+    assert np.mean([(table["low"] > 0).any() for table in tables]) < 0.075
 
 
 def test_a_clearly_better_model_stands_alone():
-    assert contenders(ranked_forecasts(np.random.default_rng(0), [1, 1.3, 1.3])) == ["0"]
+    errors = np.random.default_rng(0).normal(size=(3, N_ROWS)) * [[1.3], [1], [1.3]]
+    differences = differences_of(errors)
+    assert differences.index[0] == 1
+    assert has_winner(differences)
+
+
+def test_rounding_is_not_a_difference():
+    errors = np.random.default_rng(0).normal(size=N_ROWS) * np.array([[1], [1 + 1e-10]])
+    assert not has_winner(differences_of(errors))
+
+
+def test_forecasts_of_other_rows_cannot_be_paired():
+    forecasts = {name: Forecast.check([0, y], [0, 0], [0.5]) for name, y in [("a", 1), ("b", 2)]}
+    with pytest.raises(InputError, match="'b' has other rows"):
+        loss_differences(forecasts)

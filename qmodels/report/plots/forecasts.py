@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from qmodels.evaluation.forecast import Forecast, Interval
-from qmodels.report.canvas import INK, Look, label
+from qmodels.report.canvas import label, space_ticks
 from qmodels.report.features import BinnedFeature
+from qmodels.report.looks import INK, Look
 
 # More points would hide each other, and make the page grow with the data.
 MAX_POINTS = 250
@@ -33,12 +33,12 @@ class TargetAxis(NamedTuple):
         margin = 0.05 * (np.ptp(ends) or abs(ends[0]) or 1)
         return cls(name, min(ends) - margin, max(ends) + margin)
 
-    def apply(self, axes: Axes) -> None:
-        axes.set(ylim=(self.low, self.high), ylabel=label(self.name))
+    def apply(self, ax: Axes) -> None:
+        ax.set(ylim=(self.low, self.high), ylabel=label(self.name))
 
-    def plot_truth(self, axes: Axes, x: np.ndarray, y: np.ndarray, *, missed: bool = False) -> None:
+    def plot_truth(self, ax: Axes, x: np.ndarray, y: np.ndarray, *, missed: bool = False) -> None:
         """Points beyond the axis are drawn on its edge, never left out."""
-        axes.plot(
+        ax.plot(
             x,
             np.clip(y, self.low, self.high),
             "x" if missed else ".",
@@ -50,27 +50,27 @@ class TargetAxis(NamedTuple):
         )
 
 
-def plot_band(axes: Axes, forecast: Forecast, look: Look, target: TargetAxis) -> Axes:
+def plot_band(forecast: Forecast, ax: Axes, *, look: Look, target: TargetAxis) -> Axes:
     """Truth, median and band: for the latest rows, or for a sample in order of prediction."""
     shown = forecast.take(_band_rows(forecast))
     x, y = np.arange(1, len(shown.rows.y) + 1), shown.rows.y
     covered = np.ones(len(y), dtype=bool)
     if interval := shown.headline_interval():
         covered = interval.covers(y)
-        axes.fill_between(
+        ax.fill_between(
             x, interval.lower, interval.upper, step="mid", color=look.colour, alpha=0.3, linewidth=0
         )
-    axes.plot(x, shown.predictions[:, line_levels(shown)], color=look.colour, linewidth=1.4)
-    target.plot_truth(axes, x[covered], y[covered])
-    target.plot_truth(axes, x[~covered], y[~covered], missed=True)
-    target.apply(axes)
+    ax.plot(x, shown.predictions[:, line_levels(shown)], color=look.colour, linewidth=1.4)
+    target.plot_truth(ax, x[covered], y[covered])
+    target.plot_truth(ax, x[~covered], y[~covered], missed=True)
+    target.apply(ax)
     is_timed = forecast.rows.time is not None
-    axes.set_xlabel("Latest rows, in time order" if is_timed else "Rows, by prediction")
-    return axes
+    ax.set_xlabel("Latest rows, in time order" if is_timed else "Rows, by prediction")
+    return ax
 
 
 def plot_fan(
-    axes: Axes, forecast: Forecast, feature: BinnedFeature, look: Look, target: TargetAxis
+    forecast: Forecast, feature: BinnedFeature, ax: Axes, *, look: Look, target: TargetAxis
 ) -> Axes:
     """The predicted quantiles, averaged within bins of a feature, over a sample of the truth."""
     shown = forecast.take(feature.rows)
@@ -80,9 +80,9 @@ def plot_fan(
         return _spread(feature, feature.bin_means(values), 0)
 
     for _, lower, upper in fan_intervals(shown):
-        axes.fill_between(x, curve(lower), curve(upper), color=look.colour, alpha=0.2, linewidth=0)
+        ax.fill_between(x, curve(lower), curve(upper), color=look.colour, alpha=0.2, linewidth=0)
     for level in line_levels(shown):
-        axes.plot(x, curve(shown.predictions[:, level]), color=look.colour, linewidth=1.6)
+        ax.plot(x, curve(shown.predictions[:, level]), color=look.colour, linewidth=1.6)
     sample = _sample(len(feature.rows))
     places, y = feature.places[sample], shown.rows.y[sample]
     if feature.labels:
@@ -90,10 +90,10 @@ def plot_fan(
     # One wild value of the feature would squeeze the whole fan into a corner.
     reach = 0.25 * (np.nanmax(x) - np.nanmin(x))
     near = (np.nanmin(x) - reach <= places) & (places <= np.nanmax(x) + reach)
-    target.plot_truth(axes, places[near], y[near])
-    target.apply(axes)
-    _label_feature_axis(axes, feature)
-    return axes
+    target.plot_truth(ax, places[near], y[near])
+    target.apply(ax)
+    _label_feature_axis(ax, feature)
+    return ax
 
 
 def fan_intervals(forecast: Forecast) -> list[Interval]:
@@ -129,14 +129,11 @@ def _spread(feature: BinnedFeature, values: np.ndarray, half_width: float) -> np
     return np.add.outer(values, [-half_width, half_width, np.nan]).ravel()
 
 
-def _label_feature_axis(axes: Axes, feature: BinnedFeature) -> None:
-    axes.set_xlabel(label(feature.name))
+def _label_feature_axis(ax: Axes, feature: BinnedFeature) -> None:
+    ax.set_xlabel(label(feature.name))
     if feature.labels:
         names = [label(name, 48 // len(feature.labels)) for name in feature.labels]
-        axes.set_xticks(range(len(names)), names, fontsize=8)
-        axes.grid(False, axis="x")
-    elif feature.is_date:
-        locator = AutoDateLocator(minticks=3, maxticks=7)
-        axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        ax.set_xticks(range(len(names)), names, fontsize=8)
+        ax.grid(False, axis="x")
     else:
-        axes.locator_params(axis="x", nbins=5)
+        space_ticks(ax, is_date=feature.is_date)

@@ -1,0 +1,78 @@
+"""The harness's own speed: scoring, the share of reporting in a comparison, and two workers.
+
+    python -m benchmarks.harness scoring | reporting | workers [--rows N] [--models a,b]
+
+Set OMP_NUM_THREADS=1 first, so that the serial runs use one core.
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+from sklearn.metrics import mean_pinball_loss
+
+import qmodels
+from benchmarks.datasets import friedman
+from benchmarks.isolation import timed
+from qmodels.evaluation.cross_validation import COMPARISON_LEVELS
+
+N_FEATURES = 10
+
+
+def scoring(n_rows, _models):
+    """All of `evaluate` against scikit-learn's pinball loss alone, in both memory layouts."""
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=n_rows)
+    drawn = np.sort(rng.normal(size=(n_rows, len(COMPARISON_LEVELS))), axis=1)
+    for layout in "CF":
+        table = np.asarray(drawn, order=layout)
+        columns = list(zip(table.T, COMPARISON_LEVELS, strict=True))
+        ours, our_seconds = timed(lambda t=table: qmodels.evaluate(y, t, COMPARISON_LEVELS), 5)
+        theirs, their_seconds = timed(
+            lambda c=columns: [mean_pinball_loss(y, q, alpha=level) for q, level in c], 5
+        )
+        print(
+            f"{layout} order: evaluate {our_seconds:.3f} s, scikit-learn {their_seconds:.3f} s, "
+            f"{their_seconds / our_seconds:.1f} times; "
+            f"losses differ by {abs(ours['pinball'] - np.mean(theirs)):.0e}"
+        )
+
+
+def reporting(n_rows, models):
+    X, y = friedman(n_rows, N_FEATURES)
+    result, fitting = timed(lambda: qmodels.compare(X, y, models))
+    page, rest = timed(result.to_html)
+    print(
+        f"{', '.join(result.leaderboard.index)}: fitting {fitting:.1f} s; scores, diagnostics and "
+        f"page {rest:.1f} s, {rest / (fitting + rest):.1%} of all; page {len(page) / 1e6:.2f} MB"
+    )
+
+
+def workers(n_rows, models):
+    """The first run on two workers pays for starting them. The second finds them running."""
+    X, y = friedman(n_rows, N_FEATURES)
+    qmodels.compare(X[:500], y[:500], models)
+    serial, cold, warm = (
+        timed(lambda n=n_jobs: qmodels.compare(X, y, models, n_jobs=n))[1] for n_jobs in (1, 2, 2)
+    )
+    print(
+        f"One worker {serial:.1f} s; two, from cold {cold:.1f} s ({serial / cold:.2f} times); "
+        f"two, running {warm:.1f} s ({serial / warm:.2f} times)"
+    )
+
+
+MEASURES = {
+    "scoring": (scoring, 1_000_000),
+    "reporting": (reporting, 50_000),
+    "workers": (workers, 50_000),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=MEASURES)
+    parser.add_argument("--rows", type=int)
+    parser.add_argument("--models", type=lambda names: names.split(","))
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)
+    measure, default_rows = MEASURES[options.measure]
+    measure(options.rows or default_rows, options.models)

@@ -1,0 +1,192 @@
+"""The folds that all the models of a comparison share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import cycle, pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qmodels.data.rows import Rows
+from qmodels.data.schema import take_rows
+from qmodels.data.splits import Fold, make_folds
+from qmodels.errors import InputError
+from qmodels.evaluation.dataset import Dataset
+from qmodels.evaluation.forecast import read_moments
+from qmodels.model.parameters import check_number
+
+Span = int | str | timedelta
+MAX_REFITS = 1000
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """A rolling backtest, to pass as `cv` beside `time`.
+
+    A span is a number of distinct moments or, where the times are dates, a duration such as "30D".
+
+    Parameters
+    ----------
+    n_folds : the times are cut into n_folds + 1 periods. The first is only trained on.
+    window : train on the latest span only. By default the window expands.
+    gap : leave out the span before each test period, whose outcomes would not yet be known.
+    refit_every : the span of each test period. By default there are `n_folds` of them.
+    """
+
+    n_folds: int = 5
+    window: Span | None = None
+    gap: Span = 0
+    refit_every: Span | None = None
+
+    def folds(self, data: Dataset, rng: np.random.Generator) -> list[Fold]:
+        check_number("n_folds", self.n_folds, 1, whole=True)
+        if data.rows.time is None:
+            raise InputError("A backtest needs the time of each row. Name the time column.")
+        clock = _Clock(data.rows.time, read_moments(data.structure["time"]))
+        if self.refit_every is None:
+            folds = make_folds(data.rows, self.n_folds, rng)
+        else:
+            folds = self._refits(data.rows, clock, rng)
+        return [self._trim(fold, clock) for fold in folds]
+
+    def _refits(self, rows: Rows, clock: "_Clock", rng: np.random.Generator) -> list[Fold]:
+        starts = [-(-len(clock.moments) // (self.n_folds + 1))]
+        while starts[-1] < len(clock.moments):
+            starts.append(clock.shift(starts[-1], "refit_every", self.refit_every, 1))
+            if len(starts) > MAX_REFITS + 1:
+                raise InputError(
+                    f"refit_every={self.refit_every!r} would fit each model more than "
+                    f"{MAX_REFITS:,} times. Choose a longer span."
+                )
+        everyone = np.arange(len(rows.y))
+        pools = [Fold(everyone, everyone)]
+        if rows.groups is not None:
+            pools = make_folds(rows._replace(time=None), max(self.n_folds, 2), rng)
+        return [
+            Fold(clock.between(pool.train, 0, start), clock.between(pool.test, start, end))
+            for (start, end), pool in zip(pairwise(starts), cycle(pools))
+        ]
+
+    def _trim(self, fold: Fold, clock: "_Clock") -> Fold:
+        if len(fold.test) == 0:
+            return fold
+        end = clock.ranks[fold.test].min()
+        if self.gap != 0:
+            end = clock.shift(end, "gap", self.gap, -1)
+        start = 0 if self.window is None else clock.shift(end, "window", self.window, -1)
+        return Fold(clock.between(fold.train, start, end), fold.test)
+
+
+class _Clock:
+    """Each row's rank in time, and the moment of each rank."""
+
+    def __init__(self, ranks: np.ndarray, moments: np.ndarray) -> None:
+        self.ranks, self.moments = ranks, moments[np.unique(ranks, return_index=True)[1]]
+
+    def between(self, rows: np.ndarray, start: int, end: int) -> np.ndarray:
+        return rows[(start <= self.ranks[rows]) & (self.ranks[rows] < end)]
+
+    def shift(self, rank: int, name: str, span: Any, direction: int) -> int:
+        """The first rank that is no earlier than `rank` moved by `span`."""
+        if isinstance(span, str) and span.isdecimal():
+            span = int(span)
+        if isinstance(span, Integral):
+            check_number(name, span, 0 if name == "gap" else 1, whole=True)
+            return max(rank + direction * int(span), 0)
+        moved = self.moments[rank] + direction * self._duration(name, span)
+        return int(np.searchsorted(self.moments, moved))
+
+    def _duration(self, name: str, span: Any) -> np.timedelta64:
+        try:
+            duration = pd.Timedelta(span if isinstance(span, str | timedelta) else None)
+        except ValueError:
+            duration = pd.NaT
+        if not duration > pd.Timedelta(0):
+            raise InputError(
+                f"{name}={span!r} must be a whole number of moments, or a duration such as '30D'."
+            )
+        if self.moments.dtype.kind != "M":
+            raise InputError(f"{name}={span!r} needs dates as times. Give a number of moments.")
+        return duration.to_timedelta64()
+
+
+def split(data: Dataset, cv: Any, test: Any, random_state: int | None) -> list[Fold]:
+    """`cv` is a number, a `Backtest`, a splitter or pairs of positions. `test` overrules it."""
+    for role in ("groups", "time"):
+        if role in data.structure and not getattr(data.rows, role).any():
+            raise InputError(
+                f"{role} has the same value in every row, so no rows can be held out. "
+                "Leave it out, or choose another column."
+            )
+    rng = np.random.default_rng(random_state)
+    if test is not None:
+        if isinstance(cv, Backtest):
+            raise InputError("A fixed test set cannot be combined with a backtest. Choose one.")
+        held_out = np.unique(_positions(test, len(data.table), "test"))
+        rest = np.setdiff1d(np.arange(len(data.table)), held_out)
+        folds = _given_folds(data, [(rest, held_out)], "test")
+    elif isinstance(cv, Backtest):
+        folds = cv.folds(data, rng)
+    elif isinstance(cv, Iterable) and not isinstance(cv, str):
+        folds = _given_folds(data, cv, "cv")
+    elif hasattr(cv, "get_n_splits"):
+        folds = _given_folds(data, _ask_splitter(data, cv), "cv")
+    else:
+        check_number("cv", cv, 2, whole=True)
+        folds = make_folds(data.rows, cv, rng)
+    weights = data.rows.weights
+    folds = [fold for fold in folds if weights[fold.train].any() and weights[fold.test].any()]
+    if not folds:
+        raise InputError(
+            f"No fold has rows both to fit and to test, out of {len(data.table)} in all. "
+            "Add rows, or split them another way."
+        )
+    return folds
+
+
+def find_leak(fold: Fold, rows: Rows) -> str | None:
+    """What a fold lets a model see that it should not."""
+    if np.isin(fold.test, fold.train).any():
+        return "tests rows that it also trains on"
+    if rows.groups is not None and np.isin(rows.groups[fold.test], rows.groups[fold.train]).any():
+        return "splits a group between training and test"
+    if rows.time is not None and rows.time[fold.train].max() > rows.time[fold.test].min():
+        return "trains on rows later than those it tests"
+    return None
+
+
+def _ask_splitter(data: Dataset, splitter: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A splitter sees the rows in time order, unless it holds a fold for each row itself."""
+    order = np.arange(len(data.table))
+    if data.rows.time is not None and not hasattr(splitter, "test_fold"):
+        order = np.argsort(data.rows.time, kind="stable")
+    rows = data.rows.take(order)
+    try:
+        pairs = splitter.split(take_rows(data.table, order), rows.y, rows.groups)
+        return [(order[train], order[test]) for train, test in pairs]
+    except (ValueError, IndexError) as error:
+        raise InputError(f"{type(splitter).__name__} cannot split these rows: {error}") from None
+
+
+def _given_folds(data: Dataset, pairs: Iterable[Any], name: str) -> list[Fold]:
+    folds = []
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError("cv must hold pairs of train and test rows. For one set, use test=.")
+        fold = Fold(*(_positions(side, len(data.table), name) for side in pair))
+        if len(fold.train) and len(fold.test) and (leak := find_leak(fold, data.rows)):
+            raise InputError(f"{name} {leak}. Split the rows another way, or pass a number as cv.")
+        folds.append(fold)
+    return folds
+
+
+def _positions(rows: Any, n_rows: int, name: str) -> np.ndarray:
+    try:
+        return np.arange(n_rows)[rows if isinstance(rows, slice) else list(rows)].ravel()
+    except (IndexError, TypeError, ValueError):
+        raise InputError(
+            f"{name} must pick rows by positions below {n_rows}, or by True or False for each row."
+        ) from None
