@@ -57,6 +57,9 @@ class Conformal(CalibratedModel):
     by: Hashable | None = None
     cv: int = 5
 
+    # Any level can be asked for, but extreme ones are infinite, so distributions keep to `levels_`.
+    any_level = False
+
     def predict_quantiles(self, X: Any, quantiles: Sequence[float] | None = None) -> np.ndarray:
         """The (rows, levels) quantiles. They are infinite where calibration rows are too few."""
         return self._select(X, self._levels(quantiles), self.symmetric)
