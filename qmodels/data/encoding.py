@@ -72,10 +72,10 @@ class _Scaled:
         cls, column: np.ndarray, weights: np.ndarray | None, feature: Feature, stride: int
     ) -> Self:
         names = [feature.name]
-        known = ~np.isnan(column)
-        if not known.any():
-            return cls(names, 0.0, np.inf)  # Nothing can be learnt, so later values count as 0.
-        if not known.all():
+        if np.isnan(column.min()):
+            known = ~np.isnan(column)
+            if not known.any():
+                return cls(names, 0.0, np.inf)  # Nothing can be learnt, so later values count as 0.
             names.append(f"{feature.name} is missing")
             column, weights = column[known], None if weights is None else weights[known]
         elif stride > 1 and np.ptp(column[::stride]) > 0:

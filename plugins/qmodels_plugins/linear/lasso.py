@@ -35,7 +35,7 @@ def _solve_on_few_columns(
     data: Data, intercept: bool, costs: np.ndarray, level: float, is_used: np.ndarray
 ) -> Fit:
     """Take in columns until none that is left out would lower the loss by more than it costs."""
-    is_used = is_used.copy()
+    is_used, was_dropped = is_used.copy(), np.zeros_like(is_used)
     while True:
         solver = _solver(data, intercept, costs, is_used)
         solution = solver.solve_directly(level)
@@ -44,7 +44,10 @@ def _solve_on_few_columns(
         if len(wanted) == 0 or not solution.converged:
             return _with_unused_columns(solver.fit(solution), is_used)
         best_first = wanted[np.argsort(costs[wanted] / gains[wanted])]
-        is_used[best_first[: max(is_used.sum() // 2, 50)]] = True
+        # A column that is far from paying its way leaves, but only once, so that the search ends.
+        is_idle = is_used & ~was_dropped & (gains < 0.8 * costs)
+        is_used, was_dropped = is_used & ~is_idle, was_dropped | is_idle
+        is_used[best_first[: max(is_used.sum() // 2, 100)]] = True
 
 
 def _solver(data: Data, intercept: bool, costs: np.ndarray, is_used: np.ndarray) -> Solver:

@@ -114,7 +114,7 @@ class Basis(NamedTuple):
         plain = np.flatnonzero(~is_curved)
         switches = [
             Switch(column, low[column], high[column], sources[column])
-            for column in plain
+            for column in plain.tolist()
             if low[column] < high[column]
         ]
         if by is None:

@@ -60,7 +60,7 @@ def fit_curves(
 ) -> np.ndarray:
     """A plane on the basis columns for each level, with `constraints @ slopes` at least 0."""
     folds = make_folds(rows, N_FOLDS, rng)
-    stack = _stack(Smoother(data, terms, folds), is_monotone=constraints.any(axis=0))
+    stack = _stack(Smoother(data, terms, folds), is_monotone=np.abs(constraints).sum(axis=0) > 0)
     # With times, the first period is in no test fold.
     tested = np.sort(np.concatenate([fold.test for fold in folds] or [np.arange(len(rows.y))]))
     data, rows = stack.data.take(tested), rows.take(tested)
@@ -109,5 +109,5 @@ def _departures(
     deviations = np.diag(np.sqrt(variances))
     deviations -= shared @ np.linalg.lstsq(overlaps @ shared, overlaps @ deviations)[0]
     sizes, vectors = np.linalg.eigh(deviations.T @ products @ deviations)
-    count = min(most, np.count_nonzero(sizes > 1e-6 * (products.diagonal() @ variances)))
+    count = min(most, int(np.sum(sizes > 1e-6 * (products.diagonal() @ variances))))
     return deviations @ vectors[:, len(sizes) - count :]

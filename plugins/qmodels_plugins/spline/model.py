@@ -58,7 +58,7 @@ class SplineQuantiles(BaseQuantileModel):
         if isinstance(self.by, str) and self.by == "auto":
             return None
         assert self.encoder_ is not None
-        wanted = [] if self.by is None else [self.by] if np.ndim(self.by) == 0 else list(self.by)
+        wanted = [] if self.by is None else np.array(self.by, object, ndmin=1).tolist()
         owners = [column.name for column in self.schema_.columns for _ in column.features]
         for name in wanted:
             if name not in owners:
