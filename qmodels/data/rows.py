@@ -62,6 +62,10 @@ def _complete(values: Any, n_rows: int, subject: str) -> pd.Series:
 
 
 def _numbers(values: Any, n_rows: int, subject: str) -> np.ndarray:
+    is_ready = type(values) is np.ndarray and values.dtype == float and values.shape == (n_rows,)
+    if is_ready and np.isfinite(values).all():
+        # A read-only view, as pandas would give after a tenth of a small fit's time.
+        return np.broadcast_to(values, n_rows)
     numbers = as_numbers(_complete(values, n_rows, subject), subject)
     if not np.isfinite(numbers).all():
         raise InputError(f"{subject} has a value that is infinite or NaN. Correct or drop its row.")

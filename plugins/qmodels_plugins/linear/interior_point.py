@@ -21,6 +21,7 @@ EXACT = 1e-14
 MAX_ITERATIONS = 500
 # The barrier should fall by 30% in this many iterations.
 CRAWL = 12
+NARROW = 12
 
 
 def solve(
@@ -129,7 +130,11 @@ class _Iterate:
 
 def _factor(problem: Problem, row_scales: np.ndarray) -> np.ndarray:
     """Factor with the least ridge that works: at a non-unique optimum the matrix is singular."""
-    matrix = problem.curvature(row_scales)
+    design = problem.design
+    if isinstance(design, np.ndarray) and design.shape[1] <= NARROW and problem.ridge is None:
+        matrix = steps.narrow_gram(np.ascontiguousarray(design.T), row_scales)
+    else:
+        matrix = problem.curvature(row_scales)
     diagonal = matrix.reshape(-1, order="A")[:: len(matrix) + 1]
     for ridge in (1e-15, 1e-14, 1e-12, 1e-9, 1e-6):
         diagonal *= 1 + ridge

@@ -102,6 +102,21 @@ def advance(
 
 
 @kernel
+def narrow_gram(columns: np.ndarray, row_scales: np.ndarray) -> np.ndarray:
+    """The upper triangle of `gram`. With few columns, BLAS mostly spends its time packing."""
+    products, scaled = np.zeros((len(columns), len(columns))), np.empty(len(row_scales))
+    for first in range(len(columns)):
+        for row in range(len(scaled)):
+            scaled[row] = columns[first, row] * row_scales[row] ** 2
+        for second in range(first, len(columns)):
+            total = 0.0
+            for row in range(len(scaled)):
+                total += scaled[row] * columns[second, row]
+            products[first, second] = total
+    return products
+
+
+@kernel
 def _freedom(point: np.ndarray, row: int) -> float:
     """How fast the row's share follows its residual."""
     share, complement = point[SHARE, row], point[COMPLEMENT, row]
