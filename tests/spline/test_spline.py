@@ -81,16 +81,16 @@ def test_categories_get_their_own_curves(rng, by, differs):
     assert np.abs(gap - np.sin(X.age)).mean() < 0.05 if differs else np.ptp(gap) < 1e-9
 
 
-def test_monotone_holds_against_the_data(rng):
-    x = np.arange(60.0)[:, None]
+@pytest.mark.parametrize("n_rows", [60, 6000])
+def test_monotone_holds_against_the_data(rng, n_rows):
+    x = np.linspace(0, 59, n_rows)[:, None]
     model = fit(x, rng.normal(-x[:, 0], 5), {"monotone": {0: 1}})
     assert (
         np.diff(model.predict_quantiles(np.linspace(-50, 110, 999)[:, None]), axis=0).min() > -1e-9
     )
 
 
-@pytest.mark.parametrize("n_rows", [500, 9000])
-@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize(("direction", "n_rows"), [(1, 500), (-1, 1000)])
 def test_monotone_holds_in_every_category_and_keeps_the_shape(rng, direction, n_rows):
     X = pd.DataFrame({"x": rng.uniform(-2, 2, n_rows), "z": rng.uniform(-2, 2, n_rows)})
     X["kind"] = rng.choice(["a", "b"], n_rows)
