@@ -52,13 +52,18 @@ def workers(n_rows, models):
     """The first run on two workers pays for starting them. The second finds them running."""
     X, y = friedman(n_rows, N_FEATURES)
     qmodels.compare(X[:500], y[:500], models)
-    serial, cold, warm = (
-        timed(lambda n=n_jobs: qmodels.compare(X, y, models, n_jobs=n))[1] for n_jobs in (1, 2, 2)
-    )
-    print(
-        f"One worker {serial:.1f} s; two, from cold {cold:.1f} s ({serial / cold:.2f} times); "
-        f"two, running {warm:.1f} s ({serial / warm:.2f} times)"
-    )
+    serial = None
+    for name, n_jobs in (("One worker", 1), ("Two, from cold", 2), ("Two, running", 2)):
+        result, seconds = timed(lambda n=n_jobs: qmodels.compare(X, y, models, n_jobs=n))
+        serial = serial or seconds
+        # Fits that are slower side by side point to the machine; idle workers, to the harness.
+        in_models = result.leaderboard.filter(like="seconds").sum(axis=None) * len(
+            result.plan.folds
+        )
+        print(
+            f"{name}: {seconds:.1f} s, {serial / seconds:.2f} times; {in_models:.1f} s in models, "
+            f"workers busy {in_models / (n_jobs * seconds):.0%}"
+        )
 
 
 MEASURES = {

@@ -18,7 +18,7 @@ from qmodels.model.levels import (
 from qmodels.model.loss import pinball
 
 HEADLINE_COVERAGE = 0.9
-_CACHED_CELLS = 1 << 15
+_CACHED_CELLS = 1 << 16
 
 
 class Interval(NamedTuple):
@@ -91,14 +91,14 @@ class Forecast(NamedTuple):
 
     def loss_by_level(self) -> np.ndarray:
         """Each level's weighted mean pinball loss."""
-        # The loss is level x gap - min(gap, 0), so two matrix products sum it for all levels.
+        # The loss is (level - 1/2) x gap + |gap| / 2, which two matrix products sum.
         y, weights = self.rows.y, self.rows.weights
-        total = np.zeros(len(self.levels))
+        signed, absolute = np.zeros((2, len(self.levels)))
         for block in self._blocks():
             gaps = y[block, None] - self.predictions[block]
-            total += self.levels * (weights[block] @ gaps)
-            total -= weights[block] @ np.minimum(gaps, 0, out=gaps)
-        return total / weights.sum()
+            signed += weights[block] @ gaps
+            absolute += weights[block] @ np.abs(gaps, out=gaps)
+        return ((self.levels - 0.5) * signed + absolute / 2) / weights.sum()
 
     def _blocks(self) -> list[slice]:
         """Runs of rows that stay in the processor's cache."""

@@ -51,12 +51,16 @@ def _describe(value: Any, parents: tuple[int, ...]) -> Any:
     if isinstance(value, CodeType):
         return [value.co_code, value.co_names, _describe(value.co_consts, parents)]
     if isinstance(value, type | FunctionType):
-        is_local = _package(value) == "__main__" or "<" in value.__qualname__
-        contents = _describe(_contents(value), parents) if is_local else None
+        contents = _describe(_contents(value), parents) if _is_local(value) else None
         return [value.__qualname__, _package_digest(_package(value)), contents]
-    if hasattr(value, "fit") and hasattr(value, "__dict__"):
+    if hasattr(value, "__dict__") and (hasattr(value, "fit") or _is_local(type(value))):
         return _describe([type(value).__mro__, vars(value)], parents)
     return joblib.hash(value, "sha1")
+
+
+def _is_local(definition: Any) -> bool:
+    """Whether a class or function has no file of its own that would show a change."""
+    return _package(definition) == "__main__" or "<" in definition.__qualname__
 
 
 def _contents(definition: Any) -> Any:
@@ -66,7 +70,7 @@ def _contents(definition: Any) -> Any:
         return {
             name: getattr(member, "fget", member)
             for name, member in members.items()
-            if name == "__init__" or not name.startswith(("__", "_abc_", "set_"))
+            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_", "set_"))
         }
     code, scope = definition.__code__, definition.__globals__
     cells = [cell.cell_contents for cell in definition.__closure__ or ()]

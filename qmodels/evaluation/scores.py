@@ -1,5 +1,6 @@
 """The scores of predicted quantiles, wherever they were made."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -61,17 +62,20 @@ def score(forecast: Forecast, baseline_loss: float) -> pd.Series:
 
 
 def loss_of_own_quantiles(rows: Rows, levels: np.ndarray) -> np.ndarray:
-    """The least loss by level that one prediction for all rows can have."""
+    """The least loss at rising `levels` that one prediction for all rows can have."""
     if (rows.weights == rows.weights[0]).all():
         y, weights = np.sort(rows.y), rows.weights
     else:
         order = np.argsort(rows.y)
         y, weights = rows.y[order], rows.weights[order]
-    # Shifting first keeps a large offset out of the running sums.
-    y = y - y[len(y) // 2]
-    weight, moment = np.cumsum(weights), np.cumsum(weights * y)
+    # Shifting first keeps a large offset out of the sums.
+    y -= y[len(y) // 2]
+    weight = np.cumsum(weights)
     at = np.searchsorted(weight, levels * weight[-1])
-    gaps, gaps_below = moment[-1] - y[at] * weight[-1], moment[at] - y[at] * weight[at]
+    # The weighted sum of y up to each quantile, and then in all, in one pass.
+    pieces = (slice(*ends) for ends in pairwise([0, *at + 1, len(y)]))
+    *below, total = np.cumsum([weights[piece] @ y[piece] for piece in pieces])
+    gaps, gaps_below = total - y[at] * weight[-1], below - y[at] * weight[at]
     return (levels * gaps - gaps_below) / weight[-1]
 
 
@@ -88,13 +92,19 @@ def _interval_scores(forecast: Forecast) -> dict[str, float]:
         return dict.fromkeys(_INTERVAL_SCORES, np.nan)
     y = forecast.rows.y
     # Each pass over a strided column would drag the whole table through the cache.
-    interval = interval._replace(lower=interval.lower.copy(), upper=interval.upper.copy())
+    lower, upper = map(np.ascontiguousarray, (interval.lower, interval.upper))
+    interval = interval._replace(lower=lower, upper=upper)
     coverage = Coverage.measure(forecast, interval)
-    width = forecast.mean(interval.upper - interval.lower)
-    outside = forecast.mean(np.maximum(interval.lower - y, 0) + np.maximum(y - interval.upper, 0))
+    width = forecast.mean(upper - lower)
+    outside = forecast.mean(_excess(lower, y)) + forecast.mean(_excess(y, upper))
     interval_score = width + 2 / (1 - interval.nominal) * outside
     scores = (interval.nominal, coverage.inclusive, coverage.error, width, interval_score)
     return dict(zip(_INTERVAL_SCORES, scores, strict=True))
+
+
+def _excess(values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    excess = values - limits
+    return np.maximum(excess, 0, out=excess)
 
 
 def _median_scores(forecast: Forecast) -> dict[str, float]:
@@ -103,11 +113,12 @@ def _median_scores(forecast: Forecast) -> dict[str, float]:
         return dict.fromkeys(_MEDIAN_SCORES, np.nan)
     y = forecast.rows.y
     errors = y - median
-    squared_error = forecast.mean(errors**2)
+    mae = forecast.mean(np.abs(errors, out=errors))
+    squared_error = forecast.mean(np.square(errors, out=errors))
     # Shifting first makes the variance of a constant target exactly 0.
     shifted = y - y[0]
-    variance = forecast.mean((shifted - forecast.mean(shifted)) ** 2)
-    mae = forecast.mean(np.abs(errors))
+    shifted -= forecast.mean(shifted)
+    variance = forecast.mean(np.square(shifted, out=shifted))
     scores = (squared_error**0.5, mae, _share_saved(squared_error, variance))
     return dict(zip(_MEDIAN_SCORES, scores, strict=True))
 

@@ -23,6 +23,7 @@ _STYLE = {
     "axes.labelcolor": INK,
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "axes.titley": 1.0,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "font.size": 9,
     "grid.color": "#e9edf1",
@@ -50,16 +51,22 @@ def image(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> str:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(4.4, 3.3))
-        # Fixed margins: a layout engine would draw every figure twice.
         axes = plot(*arguments, ax=figure.add_axes((0.185, 0.17, 0.785, 0.77)), **options)
-        if not axes.get_ylabel():
-            axes.set_position((0.3, 0.17, 0.67, 0.77))  # Room for names down the side.
-        if any(tick.get_rotation() for tick in axes.xaxis.get_majorticklabels()[:1]):
-            axes.set_position((0.185, 0.3, 0.785, 0.64))  # Room for names on end.
+        _lay_out(axes, figure)
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator")))
     # A hundredth of a point is fine enough, and the page is a third smaller.
     compact = _TAG.sub(lambda tag: _FINE_DIGITS.sub("", tag[0].rstrip()), svg.getvalue())
     return "data:image/svg+xml;base64," + b64encode(compact.encode()).decode()
+
+
+def _lay_out(axes: Axes, figure: Figure) -> None:
+    """Fixed margins and labels: a layout engine would measure every tick several times."""
+    has_names_down_the_side = not axes.get_ylabel()
+    has_names_on_end = axes.xaxis.majorTicks[0].label1.get_rotation() != 0
+    left, bottom = 0.3 if has_names_down_the_side else 0.185, 0.32 if has_names_on_end else 0.17
+    axes.set_position((left, bottom, 0.97 - left, 0.94 - bottom))
+    axes.xaxis.set_label_coords((left + 0.97) / 2, 0.075, figure.transFigure)
+    axes.yaxis.set_label_coords(0.045, (bottom + 0.94) / 2, figure.transFigure)
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

@@ -22,9 +22,9 @@ from qmodels.report.plots.forecasts import TargetAxis, plot_band, plot_fan
 NARROWEST_PLOTTED = 0.5
 MAX_OVERLAID_RATES = 3
 # The rows that importance may predict in all, which keeps it a small part of the page's time.
-IMPORTANCE_ROWS = 20_000
+IMPORTANCE_ROWS = 9000
 IMPORTANCE_REPEATS = 3
-MAX_SHUFFLED_FEATURES = 130
+MAX_SHUFFLED_FEATURES = 60
 
 
 class Chart(NamedTuple):
@@ -81,7 +81,7 @@ class Charts:
         source = image(calibration.plot_rank_histogram, rank_histogram(forecast), look=look)
         yield Chart("Rank histogram", source)
         for kind, table in _coverage_tables(audit):
-            source = image(calibration.plot_coverage, table, look=look, floor=self._floor)
+            source = image(calibration.plot_coverage, table, look=look, floor=self._floors[kind])
             yield Chart(f"Coverage by {kind}", source)
         if forecast.moments is not None:
             rates = [rolling_breach_rate(forecast, level) for level in audit.tail_levels]
@@ -92,10 +92,10 @@ class Charts:
         return TargetAxis.spanning(self.results.data.target_name, self.results.forecasts.values())
 
     @cached_property
-    def _floor(self) -> float:
+    def _floors(self) -> dict[str, float]:
         """Coverage axes reach at least as low as the leader's, so that no rival looks steadier."""
         tables = _coverage_tables(self.results.audits[self.results.contenders[0]])
-        return float(min(table["low"].min() for _, table in tables))
+        return {kind: table["low"].min() for kind, table in tables}
 
     def _close_differences(self) -> pd.DataFrame:
         """A baseline that is far behind would squeeze the contest into a corner."""

@@ -48,7 +48,10 @@ def verdict(results: Results) -> str:
 
 def faults(audit: Audit, target: str) -> list[str]:
     """A sentence for each way in which a model fails, or one to say that none was found."""
-    found = [*_coverage_faults(audit), *_runs_of_breaches(audit), *_level_faults(audit)]
+    runs, spots = _runs_of_breaches(audit), audit.weak_spots
+    # The sentence on runs already names the worst period.
+    spots = spots[spots["kind"] != "time"] if runs else spots
+    found = [*runs, *_coverage_faults(spots), *_level_faults(audit)]
     if audit.negative_share >= NOTABLE_SHARE:
         share = rough_percent(audit.negative_share)
         found.append(f"It predicts below 0 in {share} of rows, though {target} is never negative.")
@@ -135,9 +138,8 @@ def _advice(results: Results) -> str:
     return f"Use {leader} for the lowest loss, or {fastest} for speed."
 
 
-def _coverage_faults(audit: Audit) -> list[str]:
+def _coverage_faults(spots: pd.DataFrame) -> list[str]:
     """The worst bin of the two worst ways to cut the rows."""
-    spots = audit.weak_spots
     spots = spots[spots["miss_rate"] >= NOTABLE_MISS_RATIO * spots["nominal_miss_rate"]]
     return [
         _weak_spot(spot) for _, spot in spots.drop_duplicates(["kind", "by"]).head(2).iterrows()

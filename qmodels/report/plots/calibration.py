@@ -84,7 +84,9 @@ def plot_coverage(
         return ax
     name, nominal = table["by"].iloc[0], table["nominal"].iloc[0]
     if table["place"].isna().any() or len(table) < MIN_CURVE_BINS:
-        name += f": the {MAX_CATEGORIES} least covered" * (len(table) > MAX_CATEGORIES + 1)
+        if len(table) > MAX_CATEGORIES + 1:
+            name += f": the {MAX_CATEGORIES} least covered of {len(table):,}"
+            table = table.nsmallest(MAX_CATEGORIES, "high")
         table = _plot_categories(ax, table, look)
     else:
         table = table.infer_objects()
@@ -104,9 +106,7 @@ def plot_coverage(
 
 
 def _plot_categories(ax: Axes, table: pd.DataFrame, look: Look) -> pd.DataFrame:
-    """The rows that were drawn, with their places."""
-    if len(table) > MAX_CATEGORIES + 1:
-        table = table.nsmallest(MAX_CATEGORIES, "high")
+    """The table with the places at which its rows were drawn."""
     table = table.assign(place=np.arange(len(table)))
     plot_line(ax, table["place"], table["tie_aware_coverage"], look, linestyle="none")
     if len(table) * table["bin"].str.len().max() <= 48:

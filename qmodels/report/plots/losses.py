@@ -90,5 +90,5 @@ def plot_importance(
     name_rows(ax, shown.index)
     ax.xaxis.set_major_formatter(percent_tick)
     ax.set_xlabel("Effect of shuffling the feature")
-    ax.legend(frameon=False, fontsize=8, loc="best")
+    ax.legend(frameon=False, fontsize=8, loc="lower right")
     return ax
