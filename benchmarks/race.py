@@ -10,19 +10,21 @@ import json
 import subprocess
 import sys
 import warnings
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.datasets import real
 from benchmarks.isolation import isolated, timed
-from benchmarks.rivals import LEVELS, RIVALS
+from benchmarks.rivals import LEVELS, MODULES, RIVALS
 
 
 def measure(contestant, folder, name):
     warnings.simplefilter("ignore")
     X, y = (part[:10_000] for part in real(folder, name))
     cut = len(y) * 3 // 4
+    import_module(MODULES.get(contestant, "qmodels"))
     run = RIVALS.get(contestant) or ours(contestant)
     quantiles, seconds = timed(lambda: run(X[:cut], y[:cut], X[cut:]))
     gaps = y[cut:, None] - np.sort(quantiles)

@@ -18,7 +18,7 @@ def lightgbm(X, y, X_test):
     def at(level):
         model = lightgbm.LGBMRegressor(objective="quantile", alpha=level, n_jobs=1, verbose=-1)
         model.set_params(n_estimators=1000, learning_rate=0.05)
-        stop = lightgbm.early_stopping(50, verbose=False)
+        stop = lightgbm.early_stopping(30, verbose=False)
         model.fit(X[:cut], y[:cut], eval_set=[(X[cut:], y[cut:])], callbacks=[stop])
         return model.predict(X_test)
 
@@ -80,3 +80,10 @@ def _one_hot(X, X_test):
 
 
 RIVALS = {rival.__name__: rival for rival in (lightgbm, realmlp, autogluon, mapie)}
+# Imported before the clock starts.
+MODULES = {
+    "lightgbm": "lightgbm",
+    "realmlp": "pytabkit",
+    "autogluon": "autogluon.tabular",
+    "mapie": "mapie.regression",
+}

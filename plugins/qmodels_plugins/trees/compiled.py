@@ -17,8 +17,8 @@ RANGE_LANES = 32
 # With no reference counts, compiled code can allocate nothing: callers pass in its scratch arrays.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
-#: For a function that only kernels call. It needs no wrapper, so compiles in half the time.
-inner = register_jitable(**_OPTIONS)
+#: For a function that only kernels call. It needs no wrapper, and inlining saves passing tuples.
+inner = register_jitable(forceinline=True, **_OPTIONS)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
