@@ -2,7 +2,7 @@
 
     python -m benchmarks.harness scoring | reporting | workers [--rows N] [--models a,b]
 
-Set OMP_NUM_THREADS=1 first, so that the serial runs use one core.
+Set OMP_NUM_THREADS=1 first, so that BLAS and torch use one core.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from sklearn.metrics import mean_pinball_loss
 import qmodels
 from benchmarks.datasets import friedman
 from benchmarks.isolation import timed
+from qmodels.evaluation.candidates import label_models
 from qmodels.evaluation.cross_validation import COMPARISON_LEVELS
 
 N_FEATURES = 10
@@ -51,6 +52,8 @@ def reporting(n_rows, models):
 def workers(n_rows, models):
     """The first run on two workers pays for starting them. The second finds them running."""
     X, y = friedman(n_rows, N_FEATURES)
+    # By default the trees use every core even in one worker, which would leave nothing to gain.
+    models = {name: _on_one_thread(model) for name, model in label_models(models).items()}
     qmodels.compare(X[:500], y[:500], models)
     serial = None
     for name, n_jobs in (("One worker", 1), ("Two, from cold", 2), ("Two, running", 2)):
@@ -64,6 +67,11 @@ def workers(n_rows, models):
             f"{name}: {seconds:.1f} s, {serial / seconds:.2f} times; {in_models:.1f} s in models, "
             f"workers busy {in_models / (n_jobs * seconds):.0%}"
         )
+
+
+def _on_one_thread(name):
+    model = qmodels.create(name)
+    return model.set_params(n_jobs=1) if "n_jobs" in model.get_params() else model
 
 
 MEASURES = {
