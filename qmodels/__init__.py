@@ -4,7 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from qmodels.comparison import Comparison, compare
+    from qmodels.combine.adapters import QuantileAdapter, ResidualAdapter
+    from qmodels.combine.auto import AutoQuantiles
+    from qmodels.combine.conformal import Conformal
+    from qmodels.combine.online import OnlineConformal
+    from qmodels.comparison import Benchmark, Comparison, benchmark, compare
     from qmodels.data.columns import Feature
     from qmodels.data.empirical import LEVEL_SLACK, typical_deviation, weighted_quantile
     from qmodels.data.encoding import MatrixEncoder
@@ -18,41 +22,58 @@ if TYPE_CHECKING:
         SmallSampleWarning,
         unknown_name,
     )
+    from qmodels.evaluation.scorers import Scorer
     from qmodels.evaluation.scores import evaluate
+    from qmodels.evaluation.splitting import Backtest
     from qmodels.model.base import BaseQuantileModel
+    from qmodels.model.correction import Correction, averaging_gain
     from qmodels.model.loss import mean_pinball
-    from qmodels.model.parameters import check_choice, check_number
+    from qmodels.model.parameters import check_choice, check_number, read_directions
     from qmodels.model.protocol import QuantileModel
-    from qmodels.model.target import TargetScale
+    from qmodels.model.scaling import TargetScale, fence_wild_targets, tamed_sizes
     from qmodels.model.wrappers import predict_quantiles
     from qmodels.progress import track
     from qmodels.registry import available_models, create, hookimpl
 
 # Names load on first use, so that `qmodels --help` does not wait for scikit-learn.
 _HOMES = {
+    "AutoQuantiles": "combine.auto",
+    "Backtest": "evaluation.splitting",
     "BaseQuantileModel": "model.base",
+    "Benchmark": "comparison",
     "Comparison": "comparison",
+    "Conformal": "combine.conformal",
+    "Correction": "model.correction",
     "ExtrapolationWarning": "errors",
     "Feature": "data.columns",
     "InputError": "errors",
     "LEVEL_SLACK": "data.empirical",
     "MatrixEncoder": "data.encoding",
     "MissingDependencyError": "errors",
+    "OnlineConformal": "combine.online",
+    "QuantileAdapter": "combine.adapters",
     "QuantileModel": "model.protocol",
+    "ResidualAdapter": "combine.adapters",
     "Rows": "data.rows",
+    "Scorer": "evaluation.scorers",
     "SmallSampleWarning": "errors",
-    "TargetScale": "model.target",
+    "TargetScale": "model.scaling",
     "available_models": "registry",
+    "averaging_gain": "model.correction",
+    "benchmark": "comparison",
     "check_choice": "model.parameters",
     "check_number": "model.parameters",
     "compare": "comparison",
     "create": "registry",
     "evaluate": "evaluation.scores",
+    "fence_wild_targets": "model.scaling",
     "hookimpl": "registry",
     "make_folds": "data.splits",
     "mean_pinball": "model.loss",
     "predict_quantiles": "model.wrappers",
+    "read_directions": "model.parameters",
     "read_table": "data.reading",
+    "tamed_sizes": "model.scaling",
     "track": "progress",
     "typical_deviation": "data.empirical",
     "unknown_name": "errors",

@@ -226,9 +226,9 @@ def test_new_groups_are_covered(name):
 
 @every_learner
 def test_time_order_is_accepted_and_covered(name):
-    X, y = sloped(4000)
-    model = default(name).fit(X[:1000], y[:1000], time=np.arange(1000))
-    assert coverage(model, X[1000:], y[1000:]) == pytest.approx(0.9, abs=0.05)
+    X, y = sloped(6000)
+    model = default(name).fit(X[:3000], y[:3000], time=np.arange(3000))
+    assert coverage(model, X[3000:], y[3000:]) == pytest.approx(0.9, abs=0.05)
 
 
 @every_learner
@@ -307,3 +307,23 @@ def test_scikit_learn_checks_pass(name):
     # As in scikit-learn's own forests, weights equal repeats only in distribution.
     resampling = {"check_sample_weight_equivalence_on_dense_data": "The model draws random rows."}
     check_estimator(quick(name), expected_failed_checks=None if name in EXACT else resampling)
+
+
+@every_model
+def test_samples_are_seeded_and_follow_the_cdf(name):
+    X, y = sloped(400)
+    model = quick(name).fit(X, y)
+    draws = model.sample(X[:2], 20_000, random_state=1)
+    np.testing.assert_array_equal(draws, model.sample(X[:2], 20_000, random_state=1))
+    for value in np.quantile(draws[0], [0.02, 0.3, 0.6, 0.98]):
+        expected = model.predict_cdf(X[:2], value)
+        np.testing.assert_allclose((draws <= value).mean(axis=1), expected, atol=0.015)
+
+
+@every_model
+def test_a_point_mass_stays_in_the_distribution(name):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((1000, 1)), (rng.random(1000) < 0.4) * rng.exponential(size=1000)
+    model = default(name, quantiles=np.arange(1, 20) / 20).fit(X, y)
+    assert model.predict_cdf(X, 0).mean() == pytest.approx(np.mean(y == 0), abs=0.07)
+    assert (model.sample(X, 10) == 0).mean() == pytest.approx(np.mean(y == 0), abs=0.07)

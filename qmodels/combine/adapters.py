@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from qmodels.combine.holdout import error_quantiles, split_folds
+from qmodels.combine.holdout import split_folds
 from qmodels.combine.inner import check_finite, fit_inner, predict_inner, resolve
 from qmodels.combine.libraries import LevelSettings, at_level
 from qmodels.combine.wrapper import WrapperModel
@@ -15,9 +15,10 @@ from qmodels.data.rows import Rows
 from qmodels.data.schema import Schema, Table, take_rows
 from qmodels.errors import InputError
 from qmodels.model.base import BaseQuantileModel
+from qmodels.model.correction import error_quantiles
 from qmodels.model.levels import DEFAULT_LEVELS
 from qmodels.model.parameters import check_choice
-from qmodels.model.target import TargetScale
+from qmodels.model.scaling import TargetScale
 
 # A shift for each level is well known from this many rows, so further folds are not fitted.
 ENOUGH_HELD_OUT = 2000

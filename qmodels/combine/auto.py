@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from qmodels.combine.blend import Blend
-from qmodels.combine.inner import each_warning_once, predict_inner, resolve
+from qmodels.combine.inner import predict_inner, resolve
 from qmodels.combine.wrapper import WrapperModel
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table, take_rows
@@ -65,12 +65,11 @@ class AutoQuantiles(WrapperModel):
 
     def _fit(self, X: Any, rows: Rows) -> None:
         rng = np.random.default_rng(self.seed_)
-        with each_warning_once():
-            if self.time_limit is None:
-                members = self._fit_members(X, rows, None)
-            else:
-                check_number("time_limit", self.time_limit, 0)
-                members, rows = self._fit_in_stages(X, rows, self.time_limit, rng)
+        if self.time_limit is None:
+            members = self._fit_members(X, rows, None)
+        else:
+            check_number("time_limit", self.time_limit, 0)
+            members, rows = self._fit_in_stages(X, rows, self.time_limit, rng)
         held_out = np.array([member.held_out for member in members.values()])
         self.blend_, self.n_rows_used_ = Blend.learn(held_out, rows, self.levels_, rng), len(rows.y)
         self.weights_ = pd.Series(self.blend_.weights, list(members), name="weight")

@@ -15,11 +15,9 @@ from qmodels.data.rows import Rows
 from qmodels.data.schema import Table, take_rows
 from qmodels.data.splits import Fold
 from qmodels.errors import InputError
-from qmodels.model.levels import DEFAULT_LEVELS, TOLERANCE, check_levels, level_grid
-from qmodels.model.loss import mean_pinball
+from qmodels.model.levels import TOLERANCE, check_levels, level_grid
 from qmodels.model.parameters import check_choice
 from qmodels.model.protocol import QuantileModel
-from qmodels.model.target import Bounds
 from qmodels.model.wrappers import innermost
 
 
@@ -41,12 +39,6 @@ class CalibratedModel(WrapperModel):
         getattr(self._inner(), "check_available", lambda: None)()
         getattr(self._inner(), "warm_up", lambda: None)()
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Minus the mean pinball loss at the model's levels. Higher is better."""
-        predictions = self.predict_quantiles(X)
-        rows = Rows.check(len(predictions), y, sample_weight)
-        return -mean_pinball(rows.y, predictions, self._levels(), rows.weights)
-
     def _fit_members(self, table: Table, rows: Rows, folds: list[Fold]) -> np.ndarray:
         """Fit `models_`, one for each fold, and return their quantiles of the folds' test rows."""
         self.model_levels_ = self._fixed_levels() if self.prefit else self.levels_
@@ -66,11 +58,6 @@ class CalibratedModel(WrapperModel):
         above = np.searchsorted(self.model_levels_, levels - TOLERANCE)
         below = np.searchsorted(self.model_levels_, levels + TOLERANCE) - 1
         return np.where(levels < 0.5, below, above).clip(0, len(self.model_levels_) - 1)
-
-    def _levels(self, quantiles: Sequence[float] | None = None) -> np.ndarray:
-        """The levels given, or else the wrapper's, or else its model's."""
-        choices = (quantiles, self._setting("quantiles"), DEFAULT_LEVELS)
-        return check_levels(next(levels for levels in choices if levels is not None))
 
     def _level_grid(self) -> np.ndarray:
         self._check_model()
@@ -100,15 +87,8 @@ class CalibratedModel(WrapperModel):
         return innermost(resolve(self.model))
 
     def _setting(self, name: str) -> Any:
-        own = getattr(self, name)
-        return getattr(self._inner(), name, None) if own is None else own
-
-    def _bounds(self) -> Bounds | None:
-        return self._setting("bounds")
-
-    def _rng(self) -> np.random.Generator:
-        seeded = WrapperModel(random_state=self._setting("random_state"))
-        return seeded._rng()
+        choices = (getattr(self, name), getattr(self._inner(), name, None))
+        return next((one for one in choices if one is not None), getattr(WrapperModel, name))
 
     def __sklearn_clone__(self) -> Self:
         """A plain clone would lose a prefit model's fit, and refuses one without `get_params`."""

@@ -193,7 +193,7 @@ class Conformal(CalibratedModel):
         labels = self.by_column_.features[0].categories
         return "an unseen one:" if category == UNSEEN else f"{labels[category]!r}:"
 
-    def _warn_if_unresolved(self, levels: np.ndarray) -> None:
+    def _warn_if_unresolved(self, levels: np.ndarray, stacklevel: int = 3) -> None:
         """The warning comes with the infinite bounds, since milder levels may be all one wants."""
 
 

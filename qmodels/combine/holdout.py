@@ -1,4 +1,4 @@
-"""Holding rows out from a wrapped model, and reading its errors on them."""
+"""Holding rows out from a wrapped model."""
 
 from math import ceil
 from numbers import Real
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from qmodels.data.empirical import weighted_quantile
 from qmodels.data.rows import Rows
 from qmodels.data.splits import Fold, make_folds
 from qmodels.errors import InputError
@@ -57,14 +56,6 @@ def split_folds(rows: Rows, cv: Any, rng: np.random.Generator) -> list[Fold]:
     if folds := make_folds(rows, cv, rng):
         return folds
     raise _nothing_held_out(rows)
-
-
-def error_quantiles(errors: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """What to add at each level, from its column of held-out errors. Finite, but no guarantee."""
-    # The k-th of n errors has k / (n + 1) of new ones below it, on average.
-    reach = np.clip(levels + (levels - 0.5) / len(errors), 0, 1)
-    pairs = zip(errors.T, reach, strict=True)
-    return np.array([weighted_quantile(*pair, weights) for pair in pairs])
 
 
 def _nothing_held_out(rows: Rows, stratum: str = "") -> InputError:

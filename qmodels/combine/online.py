@@ -9,12 +9,13 @@ from scipy.optimize import isotonic_regression
 from sklearn.utils.validation import check_is_fitted
 
 from qmodels.combine.calibrated import CalibratedModel, all_held_out
-from qmodels.combine.holdout import error_quantiles, split_once
+from qmodels.combine.holdout import split_once
 from qmodels.combine.inner import predict_inner
 from qmodels.data.empirical import typical_deviation
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table
 from qmodels.errors import InputError
+from qmodels.model.correction import error_quantiles
 from qmodels.model.levels import find_levels, format_levels
 from qmodels.model.parameters import check_number
 

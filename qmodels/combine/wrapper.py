@@ -6,15 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils.validation import column_or_1d
 
 from qmodels.combine.inner import each_warning_once, fit_inner, resolve
 from qmodels.data.rows import Rows
-from qmodels.data.schema import Schema, Table, as_table, take_rows
+from qmodels.data.schema import Table, as_table, take_rows
 from qmodels.errors import InputError
 from qmodels.model.base import BaseQuantileModel
-from qmodels.model.levels import check_levels, level_grid
-from qmodels.model.target import Bounds, Support
 from qmodels.model.wrappers import innermost
 
 
@@ -29,26 +26,12 @@ class WrapperModel(BaseQuantileModel):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
         """Learn from a table and a target. `groups` and `time` govern every inner split."""
-        levels = self._level_grid()
-        table = as_table(X, self.accepts_sparse)
-        if y is not None and np.asarray(y).shape[1:] == (1,):
-            y = column_or_1d(y, warn=True)
-        rows = Rows.check(table.shape[0], y, sample_weight, groups, time)
-        if not rows.weights.all():
-            kept = np.flatnonzero(rows.weights)
-            table, rows = take_rows(table, kept), rows.take(kept)
-
-        self.__dict__.pop("support_", None)
-        support = Support.learn(rows, self._bounds())
-        self.levels_, (self.n_rows_, self.n_features_in_) = levels, table.shape
-        self.schema_, values = Schema.learn(table)
-        self._learn_encoding(values, rows.weights)
-        self.seed_ = int(self._rng().integers(2**31))
         with each_warning_once():
-            self._fit(table, rows)
-        self.support_ = support
-        self._warn_if_unresolved(levels)
-        return self
+            return super().fit(X, y, sample_weight, groups, time)
+
+    def _prepare(self, table: Table, values: np.ndarray) -> Table:
+        self.seed_ = int(self._rng().integers(2**31))
+        return table
 
     def _fit_inner(
         self, model: Any, table: Table, rows: Rows, subset: np.ndarray | None = None
@@ -69,12 +52,6 @@ class WrapperModel(BaseQuantileModel):
             )
         innermost(model).clip_percentiles = self.clip_percentiles
         return model
-
-    def _level_grid(self) -> np.ndarray:
-        return level_grid(check_levels(self.quantiles))
-
-    def _bounds(self) -> Bounds | None:
-        return self.bounds
 
     def _learn_encoding(self, values: np.ndarray, weights: np.ndarray) -> None:
         """Inner models do their own encoding."""

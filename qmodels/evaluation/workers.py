@@ -89,7 +89,7 @@ def _on_own_client(jobs: list[Job], datasets: Mapping[str, Dataset], scheduler: 
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("A scheduler needs Dask. Install quantile-models[dask].") from None
+        raise InputError("A scheduler needs Dask. Install dask[distributed].") from None
     try:
         client = Client(scheduler, set_as_default=False, timeout=CONNECT_SECONDS)
     except (OSError, TypeError, ValueError) as error:

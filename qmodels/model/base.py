@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from qmodels.data.encoding import MatrixEncoder, learn_clip_limits
 from qmodels.data.rows import Rows
-from qmodels.data.schema import Schema, as_table, take_rows
+from qmodels.data.schema import Schema, Table, as_table, take_rows
 from qmodels.data.sparse import SparseEncoder
 from qmodels.errors import InputError, SmallSampleWarning
-from qmodels.model.distribution import interpolate_cdf
+from qmodels.model.distribution import interpolate_cdf, interpolate_quantiles
 from qmodels.model.levels import (
     DEFAULT_LEVELS,
     TOLERANCE,
@@ -26,6 +26,7 @@ from qmodels.model.levels import (
     level_grid,
 )
 from qmodels.model.loss import mean_pinball
+from qmodels.model.parameters import check_number
 from qmodels.model.target import Bounds, Support
 
 _DENSE_LEVELS = np.r_[0.001, 0.0025, np.arange(1, 200) / 200, 0.9975, 0.999]
@@ -65,12 +66,11 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
 
     def _cdf(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         """P(Y <= y) for each row. Override it where the distribution is known exactly."""
-        levels = _DENSE_LEVELS if self.any_level else self.levels_
-        if len(levels) < 2:
-            raise InputError(
-                f"predict_cdf needs several levels. Refit with quantiles={DEFAULT_LEVELS}."
-            )
-        return interpolate_cdf(y, self._finish(self._predict(X, levels)), levels)
+        return interpolate_cdf(y, *self._outline(X))
+
+    def _held_out_quantiles(self) -> np.ndarray | None:
+        """Out-of-sample quantiles of the rows that `_fit` got, at `levels_`, if it made any."""
+        return None
 
     def _make_encoder(self) -> MatrixEncoder | None:
         """The encoder of X. With None, X keeps its NaNs and has codes for categories."""
@@ -92,22 +92,24 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         or calibrates is then checked on other groups, or on later rows.
         """
         self.check_available()
-        levels = level_grid(check_levels(self.quantiles))
+        levels = self._level_grid()
         table = as_table(X, self.accepts_sparse)
         if y is not None and np.asarray(y).shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
         rows = Rows.check(table.shape[0], y, sample_weight, groups, time)
-        if not rows.weights.all():
-            kept = np.flatnonzero(rows.weights)
+        has_weight = rows.weights > 0
+        if not has_weight.all():
+            kept = np.flatnonzero(has_weight)
             table, rows = take_rows(table, kept), rows.take(kept)
 
         # A refit that fails must not leave a model that is half old and half new.
         self.__dict__.pop("support_", None)
-        support = Support.learn(rows, self.bounds)
+        support = Support.learn(rows, self._bounds())
         self.levels_, (self.n_rows_, self.n_features_in_) = levels, table.shape
+        self.has_weight_ = has_weight
         self.schema_, values = Schema.learn(table)
         self._learn_encoding(values, rows.weights)
-        self._fit(self._encode(values), rows)
+        self._fit(self._prepare(table, values), rows)
         self.support_ = support
         self._warn_if_unresolved(levels)
         return self
@@ -115,17 +117,8 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
     def predict_quantiles(self, X: Any, quantiles: Sequence[float] | None = None) -> np.ndarray:
         """The (rows, levels) quantiles, at the model's own levels or those given, in that order."""
         check_is_fitted(self)
-        wanted = check_levels(self.quantiles if quantiles is None else quantiles)
-        unfitted = wanted[find_levels(wanted, self.levels_) < 0]
-        grid = level_grid(np.append(self.levels_, unfitted))
-        if len(unfitted) and not self.any_level:
-            raise InputError(
-                f"{type(self).__name__} was not fitted at {format_levels(unfitted)}. "
-                f"Refit with quantiles={format_levels(grid)}."
-            )
-        self._warn_if_unresolved(unfitted)
-        # Sorting the whole grid first gives a level the same value whatever is asked beside it.
-        return self._finish(self._predict(self._read(X), grid))[:, find_levels(wanted, grid)]
+        grid, columns = self._grid_for(quantiles)
+        return self._finish(self._predict(self._read(X), grid))[:, columns]
 
     def predict(self, X: Any) -> np.ndarray:
         """The median of each row."""
@@ -144,11 +137,29 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         outside = [y < self.support_.low, y >= self.support_.high]
         return np.select(outside, [0.0, 1.0], self._cdf(features, y))
 
+    def sample(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
+        """(rows, n_samples) independent draws, seeded by `random_state` or else as the model is."""
+        check_is_fitted(self)
+        check_number("n_samples", n_samples, 1, whole=True)
+        quantiles, levels = self._outline(self._read(X))
+        rng = _generator(random_state if random_state is not None else self._rng().integers(2**63))
+        chances = rng.uniform(np.finfo(float).tiny, 1, (len(quantiles), n_samples))
+        return self.support_.confine(interpolate_quantiles(chances, quantiles, levels))
+
+    def held_out_quantiles(self) -> np.ndarray | None:
+        """The training rows' out-of-sample quantiles that `fit` made, if the model makes any.
+
+        A row that was never held out gets NaN.
+        """
+        check_is_fitted(self)
+        quantiles = self._held_out_quantiles()
+        return None if quantiles is None else self._by_given_row(quantiles, self._grid_for(None)[1])
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean pinball loss at the model's levels. Higher is better."""
         predictions = self.predict_quantiles(X)
         rows = Rows.check(len(predictions), y, sample_weight)
-        return -mean_pinball(rows.y, predictions, check_levels(self.quantiles), rows.weights)
+        return -mean_pinball(rows.y, predictions, self._levels(), rows.weights)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -159,9 +170,55 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
 
     def _rng(self) -> np.random.Generator:
         """A generator seeded by `random_state`, and never NumPy's global one."""
-        if isinstance(self.random_state, np.random.RandomState):
-            return np.random.default_rng(self.random_state.randint(2**31))
-        return np.random.default_rng(self.random_state)
+        return _generator(self._setting("random_state"))
+
+    def _setting(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def _bounds(self) -> Bounds | None:
+        return self._setting("bounds")
+
+    def _levels(self, quantiles: Sequence[float] | None = None) -> np.ndarray:
+        """The levels given, or else the model's."""
+        return check_levels(self._setting("quantiles") if quantiles is None else quantiles)
+
+    def _level_grid(self) -> np.ndarray:
+        return level_grid(self._levels())
+
+    def _grid_for(self, quantiles: Sequence[float] | None) -> tuple[np.ndarray, np.ndarray]:
+        """The levels to predict at, and where the wanted ones are among them.
+
+        Sorting the whole fitted grid gives a level the same value whatever is asked beside it.
+        """
+        wanted = self._levels(quantiles)
+        unfitted = wanted[find_levels(wanted, self.levels_) < 0]
+        grid = level_grid(np.append(self.levels_, unfitted))
+        if len(unfitted) and not self.any_level:
+            raise InputError(
+                f"{type(self).__name__} was not fitted at {format_levels(unfitted)}. "
+                f"Refit with quantiles={format_levels(grid)}."
+            )
+        self._warn_if_unresolved(unfitted, stacklevel=4)
+        return grid, find_levels(wanted, grid)
+
+    def _outline(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The quantiles that each row's distribution is drawn through, and their levels."""
+        levels = _DENSE_LEVELS if self.any_level else self.levels_
+        if len(levels) < 2:
+            raise InputError(
+                f"A distribution needs several levels. Refit with quantiles={DEFAULT_LEVELS}."
+            )
+        return self._finish(self._predict(X, levels)), levels
+
+    def _by_given_row(self, quantiles: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Finished quantiles of the training rows, with NaN for those that had no weight."""
+        by_row = np.full((len(self.has_weight_), len(columns)), np.nan)
+        by_row[self.has_weight_] = self._finish(quantiles)[:, columns]
+        return by_row
+
+    def _prepare(self, table: Table, values: np.ndarray) -> Any:
+        """What `_fit` gets as X."""
+        return self._encode(values)
 
     def _learn_encoding(self, values: np.ndarray, weights: np.ndarray) -> None:
         features = self.schema_.features
@@ -190,7 +247,7 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
     def _finish(self, predictions: np.ndarray) -> np.ndarray:
         return self.support_.confine(np.sort(np.asarray(predictions, dtype=np.float64), axis=1))
 
-    def _warn_if_unresolved(self, levels: np.ndarray) -> None:
+    def _warn_if_unresolved(self, levels: np.ndarray, stacklevel: int = 3) -> None:
         tails = np.minimum(levels, 1 - levels)
         unresolved = tails * self.n_rows_ < 1 - TOLERANCE
         if unresolved.any():
@@ -199,7 +256,7 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
                 f"{format_levels(levels[unresolved])}, which need at least "
                 f"{np.ceil((1 - TOLERANCE) / tails.min()):.0f}. Add rows, or use milder levels.",
                 SmallSampleWarning,
-                stacklevel=3,
+                stacklevel=stacklevel,
             )
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -213,3 +270,9 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         tags.input_tags.sparse = self.accepts_sparse
         tags.regressor_tags.poor_score = True  # `score` is minus a loss, so never above 0.
         return tags
+
+
+def _generator(seed: Any) -> np.random.Generator:
+    return np.random.default_rng(
+        seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+    )

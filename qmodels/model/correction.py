@@ -29,11 +29,7 @@ class Correction:
         median = int(np.searchsorted(levels, 0.5))
         least_width = LEAST_WIDTH * np.median(_widths(held_out, median)) or LEAST_WIDTH
         widths = _widths(held_out, median) + least_width
-        # The k-th of n errors has k / (n + 1) of new ones below it, on average.
-        reach = np.clip(levels + (levels - 0.5) / len(held_out), 0, 1)
-
-        pairs = zip(((rows.y[:, None] - held_out) / widths).T, reach, strict=True)
-        shifts = np.array([weighted_quantile(*pair, rows.weights) for pair in pairs])
+        shifts = error_quantiles((rows.y[:, None] - held_out) / widths, levels, rows.weights)
         if rows.time is not None:
             # One period's bias says little about the next one's. What it needs on one side, the
             # other side gets too, and the median stays.
@@ -49,6 +45,14 @@ class Correction:
         moved = quantiles + self.shifts * self.widths(quantiles)
         center = moved[:, [self.median]]
         return center + error_ratio * (moved - center)
+
+
+def error_quantiles(errors: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """What to add at each level, from its column of held-out errors. Finite, but no guarantee."""
+    # The k-th of n errors has k / (n + 1) of new ones below it, on average.
+    reach = np.clip(levels + (levels - 0.5) / len(errors), 0, 1)
+    pairs = zip(errors.T, reach, strict=True)
+    return np.array([weighted_quantile(*pair, weights) for pair in pairs])
 
 
 def _widths(quantiles: np.ndarray, median: int) -> np.ndarray:

@@ -20,3 +20,16 @@ def interpolate_cdf(y: np.ndarray, quantiles: np.ndarray, levels: np.ndarray) ->
         beyond = np.where(high > low, np.exp(density * (high - y) / (1 - levels[-1])), 0)
     upper_tail = 1 - (1 - levels[-1]) * beyond
     return np.select([reached == 0, reached == len(levels)], [lower_tail, upper_tail], inside)
+
+
+def interpolate_quantiles(
+    chances: np.ndarray, quantiles: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """The inverse of `interpolate_cdf`, at (rows, any number) chances strictly between 0 and 1."""
+    upper = np.searchsorted(levels, chances).clip(1, len(levels) - 1)
+    low, high = (np.take_along_axis(quantiles, end, axis=1) for end in (upper - 1, upper))
+    slope = (high - low) / (levels[upper] - levels[upper - 1])
+    lower_tail = low + slope * levels[0] * np.log(chances / levels[0])
+    upper_tail = high - slope * (1 - levels[-1]) * np.log((1 - chances) / (1 - levels[-1]))
+    inside = low + slope * (chances - levels[upper - 1])
+    return np.select([chances < levels[0], chances > levels[-1]], [lower_tail, upper_tail], inside)

@@ -8,7 +8,6 @@ import numpy as np
 from qmodels.data.empirical import (
     POINT_MASS_SHARE,
     point_masses,
-    typical_deviation,
     weighted_quantile,
 )
 from qmodels.data.rows import Rows
@@ -60,44 +59,3 @@ def _is_floored(rows: Rows) -> bool:
         return False
     held = rows.weights[rows.y == 0].sum()
     return held > 1.5 * rows.weights.min() and held >= POINT_MASS_SHARE * rows.weights.sum()
-
-
-@dataclass(frozen=True)
-class TargetScale:
-    """A rising map of the target to about unit scale, with a gap around each point mass.
-
-    Quantiles survive any rising map. A smooth model that aims at a point mass only lands near it;
-    `restore` sends the whole gap back to the exact value.
-    """
-
-    center: float
-    scale: float
-    masses: np.ndarray
-    gaps: np.ndarray
-
-    @classmethod
-    def learn(cls, rows: Rows) -> Self:
-        center = float(weighted_quantile(rows.y, 0.5, rows.weights))
-        scale = typical_deviation(rows.y - center, rows.weights)
-        masses, shares = point_masses(rows.y, rows.weights)
-        return cls(center, scale, masses, shares)
-
-    def apply(self, y: np.ndarray) -> np.ndarray:
-        below, through = (np.searchsorted(self.masses, y, side) for side in ("left", "right"))
-        opened = self._opened()
-        return (y - self.center) / self.scale + (opened[below] + opened[through]) / 2
-
-    def restore(self, scaled: np.ndarray) -> np.ndarray:
-        middles = self.apply(self.masses)
-        entered = np.searchsorted(middles - self.gaps / 2, scaled, "right")
-        passed = np.searchsorted(middles + self.gaps / 2, scaled, "left")
-        y = (scaled - self._opened()[passed]) * self.scale + self.center
-        in_gap = entered > passed
-        y[in_gap] = self.masses[passed[in_gap]]
-        return y
-
-    def _opened(self) -> np.ndarray:
-        """The shift of values above none, one, two... of the masses. The centre stays at 0."""
-        opened = np.append(0, np.cumsum(self.gaps))
-        around = [np.searchsorted(self.masses, self.center, side) for side in ("left", "right")]
-        return opened - opened[around].mean()

@@ -25,6 +25,6 @@ def innermost(model: Any) -> Any:
     """The quantile model that a `Pipeline` ends in or that a search tunes."""
     if isinstance(model, Pipeline):
         return innermost(model[-1])
-    if not hasattr(model, "predict_quantiles") and hasattr(model, "estimator"):
+    if hasattr(model, "refit") and hasattr(model, "estimator"):
         return innermost(model.estimator)
     return model

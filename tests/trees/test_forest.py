@@ -159,3 +159,16 @@ def test_a_linear_trend_is_followed_into_the_future(name):
 def test_a_bad_parameter_is_named(parameters):
     with pytest.raises(qmodels.InputError, match=next(iter(parameters))):
         forest(**parameters).fit([[1], [2]], [1, 2])
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_out_of_bag_quantiles_do_not_know_their_rows(grouped):
+    rng = np.random.default_rng(0)
+    groups = np.arange(1000).repeat(2) if grouped else np.arange(1000)
+    X, y = rng.random((1000, 3))[groups], rng.normal(size=1000)[groups]
+    model = forest(min_samples_leaf=1, calibrate=False)
+    model.fit(X, y, sample_weight=groups > 0, groups=groups if grouped else None)
+    medians = model.oob_quantiles([0.5])[:, 0]
+    assert np.array_equal(np.isnan(medians), groups == 0)
+    assert abs(np.corrcoef(medians[2:], y[2:])[0, 1]) < 0.1
+    assert np.corrcoef(model.predict(X), y)[0, 1] > 0.8

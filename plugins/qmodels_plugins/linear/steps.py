@@ -7,12 +7,12 @@ would make if the share stayed put, and `shift` is how far the plane's step move
 
 import numpy as np
 
-from qmodels_plugins.linear.compiling import kernel
+from qmodels_plugins.compiling import finite_kernel
 
 SHARE, COMPLEMENT, BELOW, ABOVE = range(4)
 
 
-@kernel
+@finite_kernel
 def centre(residuals: np.ndarray, weights: np.ndarray, boldness: float, point: np.ndarray) -> float:
     """Choose shares and slacks that match the residuals, and return their barrier."""
     typical = products = 0.0
@@ -32,7 +32,7 @@ def centre(residuals: np.ndarray, weights: np.ndarray, boldness: float, point: n
     return products / weights.sum()
 
 
-@kernel
+@finite_kernel
 def prepare_predictor(
     point: np.ndarray,
     weights: np.ndarray,
@@ -50,7 +50,7 @@ def prepare_predictor(
     _find_forces(point, weights, levels, aims, forces)
 
 
-@kernel
+@finite_kernel
 def prepare_corrector(
     point: np.ndarray,
     weights: np.ndarray,
@@ -79,7 +79,7 @@ def prepare_corrector(
     return left
 
 
-@kernel
+@finite_kernel
 def advance(
     point: np.ndarray,
     weights: np.ndarray,
@@ -101,7 +101,7 @@ def advance(
     return slack_length, barrier
 
 
-@kernel
+@finite_kernel
 def narrow_gram(columns: np.ndarray, row_scales: np.ndarray) -> np.ndarray:
     """The upper triangle of `gram`. With few columns, BLAS mostly spends its time packing."""
     products, scaled = np.zeros((len(columns), len(columns))), np.empty(len(row_scales))
@@ -116,14 +116,14 @@ def narrow_gram(columns: np.ndarray, row_scales: np.ndarray) -> np.ndarray:
     return products
 
 
-@kernel
+@finite_kernel
 def _freedom(point: np.ndarray, row: int) -> float:
     """How fast the row's share follows its residual."""
     share, complement = point[SHARE, row], point[COMPLEMENT, row]
     return share * complement / (point[BELOW, row] * complement + point[ABOVE, row] * share)
 
 
-@kernel
+@finite_kernel
 def _find_forces(
     point: np.ndarray, weights: np.ndarray, levels: np.ndarray, aims: np.ndarray, forces: np.ndarray
 ) -> None:
@@ -132,7 +132,7 @@ def _find_forces(
         forces[row] = weights[row] * (pull + levels[row] - point[COMPLEMENT, row])
 
 
-@kernel
+@finite_kernel
 def _find_step(
     point: np.ndarray, aims: np.ndarray, shift: np.ndarray, step: np.ndarray, fraction: float
 ) -> tuple[float, float]:
@@ -149,7 +149,7 @@ def _find_step(
     return fraction / max(shares, fraction), fraction / max(slacks, fraction)
 
 
-@kernel
+@finite_kernel
 def _fall(values: np.ndarray, sign: float, changes: np.ndarray) -> float:
     """The largest share of itself that any value would lose."""
     # Positive floats order as their bits do, and only a maximum of integers is vectorised.
@@ -159,7 +159,7 @@ def _fall(values: np.ndarray, sign: float, changes: np.ndarray) -> float:
     return np.int64(fastest).view(np.float64)
 
 
-@kernel
+@finite_kernel
 def _barrier(
     point: np.ndarray, weights: np.ndarray, step: np.ndarray, share_step: float, slack_step: float
 ) -> float:
@@ -174,7 +174,7 @@ def _barrier(
     return products / (2 * total_weight)
 
 
-@kernel
+@finite_kernel
 def _add(values: np.ndarray, length: float, changes: np.ndarray) -> None:
     for row in range(len(values)):
         values[row] += length * changes[row]

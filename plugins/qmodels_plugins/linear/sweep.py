@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from qmodels_plugins.linear.compiling import kernel
+from qmodels_plugins.compiling import finite_kernel
 
 # Rows go in blocks, so that the sums find X still in the cache after the residuals have read it.
 # Columns go in fours, which halves the loads for each product.
 BLOCK = 1024
 
 
-@kernel
+@finite_kernel
 def sweep(
     columns: np.ndarray,
     y: np.ndarray,
@@ -40,7 +40,7 @@ def sweep(
         _add_sides(y[start:stop], above, below, sums[:, -1])
 
 
-@kernel
+@finite_kernel
 def squared_lengths(
     columns: np.ndarray, axes: np.ndarray, n_used: np.ndarray, squares: np.ndarray
 ) -> None:
@@ -59,7 +59,7 @@ def squared_lengths(
                 block[row] += values[row] ** 2
 
 
-@kernel
+@finite_kernel
 def _find_residuals(
     columns: np.ndarray, start: int, y: np.ndarray, plane: np.ndarray, residuals: np.ndarray
 ) -> None:
@@ -78,7 +78,7 @@ def _find_residuals(
             residuals[row] -= slope * values[row]
 
 
-@kernel
+@finite_kernel
 def _find_near(
     residuals: np.ndarray, reach: np.ndarray, width: float, distances: np.ndarray, near: np.ndarray
 ) -> None:
@@ -88,7 +88,7 @@ def _find_near(
         near[row] |= abs(distance) <= width
 
 
-@kernel
+@finite_kernel
 def _weigh_sides(
     residuals: np.ndarray,
     is_near: np.ndarray,
@@ -108,7 +108,7 @@ def _weigh_sides(
     sums[1] += sum_below
 
 
-@kernel
+@finite_kernel
 def _add_sides(values: np.ndarray, above: np.ndarray, below: np.ndarray, sums: np.ndarray) -> None:
     sum_above = sum_below = 0.0
     for row in range(len(values)):
@@ -118,7 +118,7 @@ def _add_sides(values: np.ndarray, above: np.ndarray, below: np.ndarray, sums: n
     sums[1] += sum_below
 
 
-@kernel
+@finite_kernel
 def _add_sides_of_four(
     columns: np.ndarray, start: int, above: np.ndarray, below: np.ndarray, sums: np.ndarray
 ) -> None:

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qmodels import Feature, MatrixEncoder, typical_deviation
-from qmodels.model.scaling import tamed_sizes
+from qmodels import Feature, MatrixEncoder, tamed_sizes, typical_deviation
 
 # Up to this many categories, one-hot columns are the better embedding.
 FEW_CATEGORIES = 12

@@ -14,15 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from qmodels import (
     BaseQuantileModel,
+    Correction,
     InputError,
     MissingDependencyError,
     Rows,
+    TargetScale,
+    averaging_gain,
     check_choice,
     check_number,
     make_folds,
 )
-from qmodels.model.correction import Correction, averaging_gain
-from qmodels.model.scaling import TargetScale
 from qmodels_plugins.mlp.inputs import InputEncoder, Inputs
 from qmodels_plugins.mlp.network import PREDICTION_CHUNK, Weights, initial_weights, predict_members
 

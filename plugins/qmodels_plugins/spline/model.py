@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qmodels import BaseQuantileModel, InputError, Rows, unknown_name
+from qmodels import BaseQuantileModel, InputError, Rows, read_directions, unknown_name
 from qmodels_plugins.linear.planes import TargetUnits, compile_solver, one_thread
 from qmodels_plugins.spline.basis import Basis
-from qmodels_plugins.trees.parameters import read_directions
 
 PREDICTION_BLOCK = 4096
 

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qmodels import Feature, Rows, make_folds, track, weighted_quantile
-from qmodels.model.correction import averaging_gain
-from qmodels.model.scaling import tamed_sizes
+from qmodels import Feature, Rows, averaging_gain, make_folds, tamed_sizes, track, weighted_quantile
 from qmodels_plugins.trees.engine import CHUNK, TrainingSet, on_threads
 from qmodels_plugins.trees.growing import Settings
 from qmodels_plugins.trees.rounds import Fit, Schedule, Steps, add_up, run_rounds

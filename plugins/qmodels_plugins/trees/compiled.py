@@ -4,13 +4,14 @@ numba's cache notices a change only to the file that defines a kernel. After edi
 an intrinsic that another file calls, delete `__pycache__` here.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
+
+from qmodels_plugins.compiling import compiler
 
 RANGE_LANES = 32
 
@@ -19,14 +20,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 
 #: For a function that only kernels call. It needs no wrapper, and inlining saves passing tuples.
 inner = register_jitable(forceinline=True, **_OPTIONS)
-
-
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use, for threads, with no checks."""
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # No folder is writable, so each process compiles anew.
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+kernel = compiler(**_OPTIONS)
 
 
 def _vector_at(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qmodels import Feature, Rows, make_folds
-from qmodels.model.scaling import fence_wild_targets
+from qmodels import Feature, Rows, fence_wild_targets, make_folds
 from qmodels_plugins.trees.forest import Forest, Plan
 
 N_FOLDS = 4

@@ -3,15 +3,15 @@
 Stages are imported where they are used, so that listing the models does not load numba.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from qmodels import BaseQuantileModel, InputError, Rows, check_choice, check_number
-from qmodels_plugins.trees.parameters import count_features, read_directions
+from qmodels import BaseQuantileModel, InputError, Rows, check_choice, check_number, read_directions
+from qmodels_plugins.trees.parameters import count_features
 from qmodels_plugins.trees.trend import LinearTrend, NoTrend
 
 if TYPE_CHECKING:
@@ -132,6 +132,18 @@ class QuantileForest(_ForestModel):
         features = self._read(X)
         mean = self.forest_.read(features).mean + self.trend_.predict(features)
         return self.support_.confine(mean)
+
+    def oob_quantiles(self, quantiles: Sequence[float] | None = None) -> np.ndarray:
+        """The quantiles of each training row, from the trees that left out it and its group.
+
+        A row that has no weight, or that every tree grew on, gets NaN.
+        """
+        check_is_fitted(self)
+        if not self.forest_.plan.bootstrap:
+            raise InputError("No row is out of bag. Refit with bootstrap=True.")
+        grid, columns = self._grid_for(quantiles)
+        predictions = self.forest_.read_out_of_bag(grid).quantiles + self.trend_.held_out[:, None]
+        return self._by_given_row(predictions, columns)
 
 
 class _LocatedModel(_TreeModel):

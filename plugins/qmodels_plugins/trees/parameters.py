@@ -1,6 +1,5 @@
-"""Reading the tree models' less simple parameters."""
+"""Reading `max_features`."""
 
-from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -25,27 +24,3 @@ def count_features(max_features: Any, n_features: int) -> int | None:
         f"max_features={max_features!r} must be a count, a share from 0 to 1, "
         '"sqrt", "log2", "auto" or None.'
     )
-
-
-def read_directions(monotone: Mapping[Hashable, int] | None, columns: Sequence[Any]) -> np.ndarray:
-    """For each feature of the schema's `columns`, 1 or -1 if it is monotone, else 0."""
-    if not isinstance(monotone, Mapping | None):
-        raise InputError(f'monotone={monotone!r} must map columns to 1 or -1, as {{"area": 1}}.')
-    wanted = dict(monotone or {})
-    directions: list[int] = []
-    for column in columns:
-        direction = wanted.pop(column.name, 0)
-        if direction not in (-1, 0, 1):
-            raise InputError(f"monotone gives {column.name!r} {direction!r}. Use 1, -1 or 0.")
-        if direction and column.features[0].categories:
-            raise InputError(f"monotone column {column.name!r} has no order. Make it numeric.")
-        if direction and len(column.features) > 1:
-            raise InputError(
-                f"monotone column {column.name!r} holds dates, whose seasons rise and fall. "
-                "Give the model the days elapsed as a number, and make that monotone."
-            )
-        directions += [direction] * len(column.features)
-    if wanted:
-        names = [column.name for column in columns]
-        raise InputError(f"monotone names {next(iter(wanted))!r}, which is not among {names[:20]}.")
-    return np.array(directions, dtype=np.float64)

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from qmodels import Feature, Rows, weighted_quantile
-from qmodels.model.scaling import TargetScale, tamed_sizes
+from qmodels import Feature, Rows, TargetScale, tamed_sizes, weighted_quantile
 from qmodels_plugins.trees.forest import Forest, Plan
 
 # The scale at either end of the locations is at least this share of the average.

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from qmodels import Feature, MatrixEncoder, Rows
-from qmodels.model.scaling import fence_wild_targets
+from qmodels import Feature, MatrixEncoder, Rows, fence_wild_targets
 
 # In rows' worth of weight, on columns at unit scale.
 PENALTIES = 10.0 ** np.arange(-4, 7)

@@ -1,6 +1,6 @@
 """The accuracy suite on `benchmark`: our models beside other libraries' recorded losses.
 
-    python -m benchmarks.harness_accuracy DATA_FOLDER PEERS_JSON [--models a,b] [--sets a,b]
+    python -m benchmarks.accuracy DATA_FOLDER PEERS_JSON [--models a,b] [--sets a,b]
 
 It follows the protocol that PEERS_JSON states. An interrupted run resumes.
 """
