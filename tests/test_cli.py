@@ -227,3 +227,32 @@ def test_a_mistake_in_a_suite_gives_one_line(old, new, message):
 
 def test_benchmark_does_not_write_over_its_data():
     assert "is the input file" in run_suite(SUITE, "--csv", "homes.csv").stderr
+
+
+def test_a_test_file_is_read_like_the_training_file(homes):
+    homes["code"] = np.resize(["007", "120"], len(homes))
+    homes[:100].to_csv("homes.csv", index=False)
+    homes[101::2].drop(columns="city").to_csv("later.csv", index=False)
+    loaded = work.load(Path("homes.csv"), "rent", drop=["city"], test=Path("later.csv"))
+    assert set(loaded["X"]["code"]) == {"007", "120"}
+    assert loaded["test"].sum() == 25
+
+
+def test_text_in_a_test_files_column_of_numbers_is_refused(homes):
+    homes.assign(area="large").to_csv("later.csv", index=False)
+    assert "'area' is text in later.csv" in run(*COMPARE, "--test", "later.csv").stderr
+
+
+def test_test_rows_that_were_left_in_the_training_file_are_refused(homes):
+    homes[-30:].to_csv("later.csv", index=False)
+    assert "Every row of later.csv is also in" in run(*COMPARE, "--test", "later.csv").stderr
+
+
+def test_rows_that_repeat_by_nature_may_be_in_both_files():
+    pd.DataFrame({"area": [1, 2] * 20, "rent": [3, 4] * 20}).to_csv("few.csv", index=False)
+    assert work.load(Path("few.csv"), "rent", test=Path("few.csv"))["test"].sum() == 40
+
+
+def test_a_suites_reading_options_are_checked():
+    Path("suite.toml").write_text('[data.a]\npath = "homes.csv"\ntarget = "rent"\nencoding = 1252')
+    assert "encoding = 1252 must be of type str" in run("benchmark", "suite.toml").stderr

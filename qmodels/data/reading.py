@@ -1,8 +1,9 @@
 """Reading a CSV or TSV file into typed columns, refusing whatever would be a guess."""
 
 import csv
+import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from io import StringIO
 from itertools import islice
@@ -27,6 +28,9 @@ _DATE = (
     rf"(\d{{1,4}}[./-]\d\d?[./-]|\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )(\d\d|\d{{4}})"
     r"([ T]\d\d?:\d\d.*)?"
 )
+_MONTH_OF_YEAR = rf"\d{{4}}[/-]\d\d|\d\d?/\d{{4}}|{_MONTH}[ -](\d\d|\d{{4}})"
+# Not Jan-20, which may be a day.
+_MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%Y")
 _TOTALS = {"total", "total:", "totals", "grand total", "sum"}
 # Meant as a number, though perhaps not one that can be read: "$12", "(3.5)", "7 %".
 _AMOUNT = "[-+(]?[$€£¥]? ?-?[.,]?\\d[\\d.,' \u00a0\u202f]*([eE][-+]?\\d+)?[%$€£¥)-]?"
@@ -62,6 +66,10 @@ def read_table(
     """
     if decimal not in (None, *_NUMBER):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if skip_rows < 0:
+        raise InputError(f"skip_rows={skip_rows} must be 0 or more.")
+    if date_format is not None:
+        _check_date_format(date_format)
     text, missing = ([names] if isinstance(names, str) else names for names in (text, missing))
     cells = _read_cells(Path(path), encoding, skip_rows)
     for name in text:
@@ -72,7 +80,21 @@ def read_table(
     spellings = {name: _spellings(cells[name], missing) for name in cells if name not in columns}
     meanings = _interpret(spellings, text, decimal, date_format, has_points=bool(columns))
     columns |= {name: meanings[name].reindex(cells[name]).array for name in meanings}
-    return pd.DataFrame({name: columns[name] for name in cells})
+    table = pd.DataFrame({name: columns[name] for name in cells})
+    _refuse_sums(table, path)
+    return table
+
+
+def read_header(path: Path, encoding: str = "utf-8", skip_rows: int = 0) -> list[str]:
+    """The names of the columns that `read_table` would give."""
+    return list(_read_cells(path, encoding, skip_rows))
+
+
+def _check_date_format(date_format: str) -> None:
+    try:
+        pd.to_datetime(pd.Series(["x"]), format=date_format, errors="coerce")
+    except (ValueError, re.error):  # The latter for a repeated part, as in %d/%d/%Y.
+        raise InputError(f"{date_format!r} is not a date format such as '%d/%m/%Y'.") from None
 
 
 def _plain_floats(cells: pd.DataFrame, missing: Collection[str]) -> dict[str, ArrayLike]:
@@ -111,21 +133,27 @@ def _interpret(
             values = _as_dates(values, date_format)
         elif name not in text and values.str.lower().isin(_BOOLEANS).all():
             values = values.str.lower().map(_BOOLEANS)
+        elif name not in text and values.str.fullmatch(_MONTH_OF_YEAR).all():
+            values = _as_months(values, date_format)
         meanings[name] = values
     return meanings
 
 
 def _read_cells(path: Path, encoding: str, skip_rows: int) -> pd.DataFrame:
     """The file's cells as stripped text, under the header's names and without empty rows."""
-    lines = StringIO(_read_text(path, encoding))
+    content = _read_text(path, encoding)
+    if re.match(r'"?sep=."?\n', content):  # Excel's hint at the delimiter.
+        skip_rows = max(skip_rows, 1)
+    lines = StringIO(content)
     header = next((line for line in islice(lines, skip_rows, None) if line.strip()), None)
     if header is None:
         raise InputError(f"{path} is empty. It needs a header and rows of data.")
+    delimiter = _delimiter(header, lines, skip_rows)
     lines.seek(0)
     try:
         cells = pd.read_csv(
             lines,
-            sep=_delimiter(header),
+            sep=delimiter,
             header=None,
             skiprows=skip_rows,
             dtype=str,
@@ -143,6 +171,8 @@ def _read_cells(path: Path, encoding: str, skip_rows: int) -> pd.DataFrame:
     cells = cells.loc[is_filled.any(axis=1), is_filled.any()]
     if len(cells) < 2:
         raise InputError(f"{path} has no rows of data below a header.")
+    if (cells.iloc[:, -1] == "").any():  # pandas pads a short row with empty cells.
+        _refuse_short_rows(_widths(lines, delimiter, skip_rows), cells.columns[-1] + 1, path)
     _refuse_totals(cells, path)
     return cells[1:].set_axis(_column_names(cells.iloc[0], path), axis=1)
 
@@ -162,7 +192,27 @@ def _read_text(path: Path, encoding: str) -> str:
     return content.removeprefix("\ufeff").replace("\N{MINUS SIGN}", "-")
 
 
-def _delimiter(header: str) -> str:
+def _widths(lines: StringIO, delimiter: str, skip_rows: int) -> Iterator[tuple[int, int]]:
+    """The line number and the number of fields of each row that is not empty."""
+    lines.seek(0)
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    with suppress(csv.Error):  # A cell beyond the size that `csv` takes.
+        for row in islice(rows, skip_rows, None):
+            if any(map(str.strip, row)):
+                yield rows.line_num, len(row)
+
+
+def _delimiter(header: str, lines: StringIO, skip_rows: int) -> str:
+    """The one that the header suggests, unless only another splits the next row like the header."""
+    likeliest = _sniff(header)
+    for delimiter in likeliest + _DELIMITERS:
+        widths = [width for _, width in islice(_widths(lines, delimiter, skip_rows), 2)]
+        if len(widths) == 2 and widths[0] == widths[1] > 1:
+            return delimiter
+    return likeliest
+
+
+def _sniff(header: str) -> str:
     sniffer = csv.Sniffer()
     # A name may well hold a comma, as in "area, m2;rent", but hardly a tab or a semicolon.
     sniffer.preferred = ["\t", ";", ","]
@@ -184,11 +234,33 @@ def _column_names(header: pd.Series, path: Path) -> pd.Index:
     return names
 
 
+def _refuse_short_rows(widths: Iterator[tuple[int, int]], needed: int, path: Path) -> None:
+    """A cell lost from the middle of a row would put those after it in the wrong columns."""
+    for line, width in widths:
+        if width < needed:
+            raise InputError(
+                f"{path} is not a regular table: line {line} has {width} of {needed} fields. "
+                "Give each missing value an empty cell, or remove the line."
+            )
+
+
 def _refuse_totals(cells: pd.DataFrame, path: Path) -> None:
     """A spreadsheet's closing row of sums would pass for one enormous observation."""
-    first = cells.iloc[:, 0]
+    first = cells.loc[:, cells.iloc[-1] != ""].iloc[:, 0]
     if first.iloc[-1].lower() in _TOTALS and (first == first.iloc[-1]).sum() == 1:
         raise InputError(f"{path} ends in a row of totals, {first.iloc[-1]!r}. Remove that row.")
+
+
+def _refuse_sums(table: pd.DataFrame, path: str | Path) -> None:
+    """The same for a row of sums under any label or none, where chance cannot explain it."""
+    for name, column in table.select_dtypes("number").items():
+        above, last = column.iloc[:-1].astype(np.float64), column.iloc[-1]
+        stands_out = (above > 0).sum() >= 10 and 3 * float(above.max()) < last < np.inf
+        if stands_out and above.min() >= 0 and np.isclose(above.sum(), last, rtol=1e-3, atol=0):
+            raise InputError(
+                f"{path} ends in a row of totals: its {name!r} is the sum of those above. "
+                "Remove that row."
+            )
 
 
 def _spellings(cells: pd.Series, missing: Collection[str]) -> pd.Series:
@@ -256,8 +328,19 @@ def _as_dates(values: pd.Series, date_format: str | None) -> pd.Series:
     return complete[0]
 
 
+def _as_months(values: pd.Series, date_format: str | None) -> pd.Series:
+    """The first day of each month, or the text as it is if it is something else, like 2023-24."""
+    for form in filter(None, [date_format, *_MONTH_FORMATS]):
+        with suppress(ValueError):
+            return pd.to_datetime(values, format=form)
+    return values
+
+
 def _likely_formats(example: str) -> set[str]:
     """Month first and day first, except after a year, where the month is always next."""
+    if half_day := re.search("(?i) ?[AP]M$", example):  # pandas guesses only some such times.
+        forms = _likely_formats(example[: half_day.start()])
+        return {form.replace("%H", "%I") + half_day[0][:-2] + "%p" for form in forms}
     orders = (False,) if example[:4].isdigit() else (False, True)
     with warnings.catch_warnings(action="ignore"):  # pandas warns if it overrules `dayfirst`.
         return {form for order in orders if (form := guess_datetime_format(example, order))}

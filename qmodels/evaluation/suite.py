@@ -15,7 +15,7 @@ from qmodels.registry import create
 _READING = signature(read_table).parameters.keys() - {"path"}
 _SUITE_KEYS = {"data": dict, "models": list | dict, "quantiles": list, "cv": int, "seed": int}
 _DATA_KEYS = {
-    **dict.fromkeys(_READING, object),
+    **dict.fromkeys(_READING, str),
     **dict.fromkeys(["path", "target", "groups", "time", "weights", "test"], str),
     **dict.fromkeys(["window", "gap", "refit_every"], int | str),
     **dict.fromkeys(["drop", "text", "missing"], list),

@@ -126,3 +126,63 @@ def test_numbers_are_read_to_the_last_bit(tmp_path_factory, numbers):
     path = tmp_path_factory.mktemp("numbers") / "table.csv"
     pd.DataFrame({"a": numbers}).to_csv(path, index=False)
     assert read_table(path)["a"].tolist() == numbers
+
+
+@pytest.mark.parametrize("row", ["4,5", "Source: a survey"])
+def test_a_row_with_too_few_fields_is_refused(read, row):
+    with pytest.raises(InputError, match=r"line 6 has \d of 3 fields"):
+        read(f'Title\na,b,c\n"x\ny",2,\n\n{row}\n', skip_rows=1)
+
+
+def test_a_row_need_not_fill_columns_that_are_empty_throughout(read):
+    assert read("a,b,,\n1,\n2,3\n")["b"].isna().tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("sep=;\na;b\n1;2\n", ["a", "b"]),
+        ('"area\n(m2)";rent\n1,5;2\n', ["area\n(m2)", "rent"]),
+        ("a,b;c,d\n1,2,3\n", ["a", "b;c", "d"]),
+    ],
+)
+def test_the_first_line_alone_does_not_settle_the_delimiter(read, content, names):
+    assert list(read(content)) == names
+
+
+@pytest.mark.parametrize("closing", [",,78", "Summe,,78", ",Total,5"])
+def test_a_row_of_totals_is_refused_whatever_its_label(read, closing):
+    rows = [f"x,y,{number}" for number in range(1, 13)]
+    with pytest.raises(InputError, match="row of totals"):
+        read("\n".join(["a,b,c", *rows, closing]))
+
+
+def test_a_doubling_column_is_not_a_sum(read):
+    assert len(read("\n".join(["a", *(str(2**power) for power in range(20))]))) == 20
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%m/%Y", "%b %Y", "%B %Y"])
+def test_months_are_dates(read, form):
+    months = pd.date_range("2023-01-01", periods=20, freq="MS")
+    assert read("\n".join(["month", *months.strftime(form)]))["month"].tolist() == list(months)
+
+
+def test_what_may_not_be_a_month_stays_text_unless_a_format_is_given(read):
+    content = "season,month\n2011-12,Jan-20\n2012-13,Feb-20\n"
+    assert read(content).iloc[1].tolist() == ["2012-13", "Feb-20"]
+    assert read(content, date_format="%b-%y")["month"][1] == pd.Timestamp("2020-02-01")
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%Y %I:%M %p", "%d/%m/%Y %I:%M:%S %p"])
+@pytest.mark.parametrize("start", ["2024-01-13 00:00", "2024-01-13 13:00"])
+def test_times_on_a_twelve_hour_clock_are_read(read, form, start):
+    times = pd.date_range(start, periods=24, freq="h")
+    assert read("\n".join(["at", *times.strftime(form)]))["at"].tolist() == list(times)
+
+
+@pytest.mark.parametrize(
+    "options", [{"date_format": "%Q"}, {"date_format": "%d/%d/%Y"}, {"skip_rows": -1}]
+)
+def test_an_impossible_option_is_refused(read, options):
+    with pytest.raises(InputError, match=r"date format|skip_rows"):
+        read("day\n01/02/2024\n", **options)
