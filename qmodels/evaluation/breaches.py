@@ -109,7 +109,7 @@ def _backtest(series: Forecast, level: float, is_linked: np.ndarray | None) -> d
         "christoffersen": independence.statistic,
         "christoffersen_p": independence.p_value,
         "longest_run": longest_run,
-        "worst_shortfall": max(float(shortfalls.max()), 0.0),
+        "worst_shortfall": max(0.0, float(shortfalls.max())),
         "verdict": _verdict(n_breaches, n_rows, rate, frequency, independence),
     }
 

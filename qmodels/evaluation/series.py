@@ -14,6 +14,8 @@ WEAK, MODERATE, STRONG = 0.3, 0.45, 0.7
 SORTED_SHARE = 0.95
 _LAG_PROBE = 20
 _FITTED_ROWS = 5000
+# The one sign that tables in order of place, or of an experiment's design, show too.
+_NEIGHBOURS = "a row's target tends to be close to that of the row before"
 
 
 def time_series_warning(data: Dataset, folds: list[Fold]) -> str | None:
@@ -24,6 +26,13 @@ def time_series_warning(data: Dataset, folds: list[Fold]) -> str | None:
         return None
     if (sign := _find_sign(data)) is None:
         return None
+    if sign == _NEIGHBOURS:
+        return (
+            f"The order of the rows is not random: {sign}. If they are in time order, or come in "
+            "groups such as places or subjects, shuffled folds understate the loss on later rows "
+            "or new groups: pass time= (--time COL, or --ordered) or groups= (--groups COL). "
+            "If the table is only sorted, the scores stand."
+        )
     return (
         f"The table looks like a time series: {sign}. If it is one, shuffled folds let models see "
         "the future and understate their loss. Pass time= (--time COL, or --ordered)."
@@ -48,7 +57,7 @@ def _find_sign(data: Dataset) -> str | None:
             return f"{name!r} is the target of an earlier row"
         numbers.append(values)
     if data.rows.groups is None and not _is_sorted(y) and _follows_row_order(y, numbers):
-        return "each row's target is close to that of the row before"
+        return _NEIGHBOURS
     return None
 
 

@@ -129,8 +129,10 @@ def workload(standings: Standings) -> str:
 
 
 def _advice(results: Results) -> str:
+    if results.contenders[0] == BASELINE:
+        return "No model beats ignoring the features."
     if BASELINE in results.contenders:
-        return "No model clearly beats ignoring the features."
+        return "Even the leader does not clearly beat ignoring the features."
     board = results.leaderboard.loc[results.contenders]
     leader, fastest = board.index[0], (board["fit_seconds"] + board["predict_seconds"]).idxmin()
     if fastest == leader:

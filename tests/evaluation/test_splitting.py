@@ -129,3 +129,10 @@ def test_a_time_series_is_told_from_a_table_that_is_only_sorted(column, y, optio
     plan = Plan.check(pd.DataFrame({"x": column}), y, [], **options)
     warning = time_series_warning(plan.data, plan.folds)
     assert warning is None if sign is None else sign in warning
+
+
+def test_alike_neighbours_alone_are_not_called_a_time_series():
+    plan = Plan.check(pd.DataFrame({"x": NOISE}), WALK, [])
+    warning = time_series_warning(plan.data, plan.folds)
+    assert "time series" not in warning
+    assert all(remedy in warning for remedy in ("time=", "groups=", "only sorted"))

@@ -175,3 +175,18 @@ def test_chromium_shows_the_page_on_a_phone_a_laptop_and_paper(tmp_path):
     paper = tmp_path / "report.pdf"
     chromium(tmp_path, f"--print-to-pdf={paper}", (tmp_path / "report.html").as_uri())
     assert 2 <= len(re.findall(rb"/Type /Page\b", paper.read_bytes())) <= 6
+
+
+def test_a_floor_that_is_never_breached_is_explained():
+    X, y = make_data()
+    rain = compare(X, (y - 4).clip(lower=0), [], quantiles=[0.05, 0.95], time=range(len(y)))
+    text = Page(rain.to_html()).text
+    assert "make up any shortage" in text
+    assert "-0.0" not in text
+
+
+def test_a_tie_with_the_baseline_speaks_only_of_the_leader():
+    X, y = make_data()
+    tied = compare(X[["signal"]], y - 7.2 * X["signal"], ["linear"])
+    assert tied.contenders == ["linear", "constant"]
+    assert "Even the leader does not clearly beat" in repr(tied)
