@@ -327,3 +327,55 @@ def test_a_point_mass_stays_in_the_distribution(name):
     model = default(name, quantiles=np.arange(1, 20) / 20).fit(X, y)
     assert model.predict_cdf(X, 0).mean() == pytest.approx(np.mean(y == 0), abs=0.07)
     assert (model.sample(X, 10) == 0).mean() == pytest.approx(np.mean(y == 0), abs=0.07)
+
+
+@every_model
+def test_copies_of_rows_do_not_narrow_intervals(name):
+    X, y = sloped(3300)
+    model = default(name).fit(X[:300].repeat(4, axis=0), y[:300].repeat(4))
+    assert coverage(model, X[300:], y[300:]) == pytest.approx(0.9, abs=0.05)
+
+
+@every_model
+def test_a_column_that_was_empty_may_hold_anything(name):
+    X, y = sloped(60)
+    table = pd.DataFrame({"x": X[:, 0], "note": None})
+    model = quick(name).fit(table, y)
+    np.testing.assert_array_equal(model.predict(table.assign(note="rare")), model.predict(table))
+
+
+@every_learner
+@pytest.mark.parametrize(
+    "structure",
+    [
+        {"time": np.arange(2000) // 1000},
+        {"time": np.arange(2000), "groups": np.arange(2000) // 200},
+    ],
+    ids=["two moments", "groups in turn"],
+)
+def test_coarse_times_and_groups_are_covered(name, structure):
+    X, y = sloped(5000)
+    model = default(name).fit(X[:2000], y[:2000], **structure)
+    assert coverage(model, X[2000:], y[2000:]) == pytest.approx(0.9, abs=0.045)
+
+
+@pytest.mark.parametrize("name", ["auto", "boosting", "forest", "forest-residual", "mlp"])
+def test_a_binary_target_gets_binary_quantiles(name):
+    X, y = sloped(600)
+    assert np.unique(quick(name).fit(X, y > 0).predict_quantiles(X)).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["auto", "mlp"])
+def test_seven_levels_give_the_chance_of_zero(name):
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 1))
+    y = (rng.random(3000) < 0.3 + 0.6 * X[:, 0]) * rng.exponential(size=3000)
+    assert default(name).fit(X, y).predict_cdf(X, 0).mean() == pytest.approx(0.4, abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["auto", "boosting", "forest", "mlp"])
+def test_one_very_heavy_row_does_not_decide_the_calibration(name):
+    X, y = sloped(3600)
+    weights = np.append(100, np.ones(599))
+    model = default(name).fit(X[:600], y[:600], sample_weight=weights)
+    assert coverage(model, X[600:], y[600:]) > 0.84

@@ -9,6 +9,7 @@ class ConstantQuantiles(BaseQuantileModel):
     """The target's own quantiles, whatever the features."""
 
     any_level = True
+    groups_twins = False
 
     def _make_encoder(self) -> None:
         return None

@@ -1,6 +1,7 @@
 """The `auto` model: which members to fit, on how many rows, and their blend."""
 
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -134,6 +135,10 @@ class AutoQuantiles(WrapperModel):
             except TimeoutError:
                 if limit is None:
                     raise
+            except InputError as error:
+                if self.models is not None or not members:
+                    raise
+                warnings.warn(f"{label} is left out of the blend: {error}", stacklevel=1)
         return members
 
     def _fit_member(self, model: Any, table: Table, rows: Rows) -> _Member:

@@ -31,6 +31,8 @@ class CalibratedModel(WrapperModel):
     prefit: bool = False
     calibration_size: float | str = "auto"
 
+    groups_twins = False  # The guarantees are stated for the rows as they are given.
+
     @property
     def accepts_sparse(self) -> bool:  # type: ignore[override]
         return getattr(self._inner(), "accepts_sparse", False)

@@ -43,6 +43,14 @@ class NumberColumn:
 
 
 @dataclass(frozen=True)
+class EmptyColumn(NumberColumn):
+    """Missing throughout training, so whatever it holds later means nothing to the model."""
+
+    def read(self, column: pd.Series) -> list[np.ndarray]:
+        return [np.full(len(column), np.nan)]
+
+
+@dataclass(frozen=True)
 class CategoryColumn:
     """Text or categories. Missing is a category of its own; an unseen one reads as NaN."""
 
@@ -87,8 +95,10 @@ Column = NumberColumn | CategoryColumn | DateColumn
 
 def learn_column(name: Hashable, column: pd.Series) -> Column:
     """Decide what kind of column this is, and keep what is needed to read it again."""
+    if column.isna().all():
+        return EmptyColumn(name)
     kind = infer_dtype(column)
-    if kind in _NUMBER_TYPES | _TIME_SPAN_TYPES or column.isna().all():
+    if kind in _NUMBER_TYPES | _TIME_SPAN_TYPES:
         return NumberColumn(name)
     if kind == "complex":
         raise InputError(f"Complex data not supported: split column {name!r} into its two parts.")

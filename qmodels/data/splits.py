@@ -6,6 +6,8 @@ import numpy as np
 
 from qmodels.data.rows import Rows
 
+_Masks = tuple[np.ndarray, np.ndarray]
+
 
 class Fold(NamedTuple):
     train: np.ndarray
@@ -25,12 +27,24 @@ def make_folds(rows: Rows, n_folds: int, rng: np.random.Generator) -> list[Fold]
     if rows.time is not None:
         period = _periods(rows.time, n_folds + 1)
         forward = [(period <= fold, period == fold + 1) for fold in range(n_folds)]
-        masks = forward if rows.groups is None else list(np.logical_and(forward, masks))
+        if rows.groups is None:
+            masks = forward
+        else:
+            masks = [_part_groups(units, *pair) for pair in zip(forward, masks, strict=True)]
     return [
         Fold(np.flatnonzero(train), np.flatnonzero(test))
         for train, test in masks
         if train.any() and test.any()
     ]
+
+
+def _part_groups(groups: np.ndarray, forward: _Masks, dealt: _Masks) -> _Masks:
+    """Test the whole period if earlier groups are mostly over by then; else only the dealt ones."""
+    earlier, period = forward
+    finished = earlier & ~np.isin(groups, groups[period])
+    if finished.sum() >= earlier.sum() / 2:
+        return finished, period
+    return earlier & dealt[0], period & dealt[1]
 
 
 def _periods(time: np.ndarray, n_periods: int) -> np.ndarray:

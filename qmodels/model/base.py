@@ -14,8 +14,9 @@ from qmodels.data.encoding import MatrixEncoder, learn_clip_limits
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Schema, Table, as_table, take_rows
 from qmodels.data.sparse import SparseEncoder
+from qmodels.data.twins import group_twins
 from qmodels.errors import InputError, SmallSampleWarning
-from qmodels.model.distribution import interpolate_cdf, interpolate_quantiles
+from qmodels.model.distribution import extend_point_masses, interpolate_cdf, interpolate_quantiles
 from qmodels.model.levels import (
     DEFAULT_LEVELS,
     TOLERANCE,
@@ -55,6 +56,8 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
     any_level: ClassVar[bool] = False
     #: Whether `fit` takes a SciPy sparse X, which `_fit` and `_predict` then get as a CSR array.
     accepts_sparse: ClassVar[bool] = False
+    #: Whether copies of a row reach `_fit` as a group, where no groups or times were given.
+    groups_twins: ClassVar[bool] = True
 
     def _fit(self, X: np.ndarray, rows: Rows) -> None:
         """Learn from encoded features. Every weight in `rows` is positive."""
@@ -108,6 +111,8 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         self.levels_, (self.n_rows_, self.n_features_in_) = levels, table.shape
         self.has_weight_ = has_weight
         self.schema_, values = Schema.learn(table)
+        if self.groups_twins and not self.schema_.is_sparse:
+            rows = group_twins(values, rows)
         self._learn_encoding(values, rows.weights)
         self._fit(self._prepare(table, values), rows)
         self.support_ = support
@@ -208,7 +213,10 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
             raise InputError(
                 f"A distribution needs several levels. Refit with quantiles={DEFAULT_LEVELS}."
             )
-        return self._finish(self._predict(X, levels)), levels
+        quantiles = self._finish(self._predict(X, levels))
+        if self.any_level:
+            return quantiles, levels
+        return extend_point_masses(quantiles, levels, self.support_.masses)
 
     def _by_given_row(self, quantiles: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Finished quantiles of the training rows, with NaN for those that had no weight."""

@@ -49,8 +49,11 @@ class Correction:
 
 def error_quantiles(errors: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """What to add at each level, from its column of held-out errors. Finite, but no guarantee."""
+    # One error is one draw however heavy its row, so the few heaviest cannot decide alone.
+    weights = np.minimum(weights, np.sort(weights)[-1 - min(len(weights) // 20, 20)])
+    effective_rows = weights.sum() ** 2 / (weights @ weights)
     # The k-th of n errors has k / (n + 1) of new ones below it, on average.
-    reach = np.clip(levels + (levels - 0.5) / len(errors), 0, 1)
+    reach = np.clip(levels + (levels - 0.5) / effective_rows, 0, 1)
     pairs = zip(errors.T, reach, strict=True)
     return np.array([weighted_quantile(*pair, weights) for pair in pairs])
 

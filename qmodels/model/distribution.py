@@ -33,3 +33,21 @@ def interpolate_quantiles(
     upper_tail = high - slope * (1 - levels[-1]) * np.log((1 - chances) / (1 - levels[-1]))
     inside = low + slope * (chances - levels[upper - 1])
     return np.select([chances < levels[0], chances > levels[-1]], [lower_tail, upper_tail], inside)
+
+
+def extend_point_masses(
+    quantiles: np.ndarray, levels: np.ndarray, masses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add knots that carry each point mass halfway to the next level, the best guess of its end.
+
+    The outermost gaps are left alone, since the tails take their slopes from them.
+    """
+    if len(masses) == 0 or len(levels) < 4:
+        return quantiles, levels
+    low, high = quantiles[:, 1:-2], quantiles[:, 2:-1]
+    on_low, on_high, between = np.isin(low, masses), np.isin(high, masses), (low + high) / 2
+    before = np.select([on_low, on_high], [low, high], between)
+    after = np.select([on_high, on_low], [high, low], between)
+    middles = (levels[1:-2] + levels[2:-1]) / 2
+    knots = np.concatenate([levels, middles - 1e-12, middles + 1e-12])
+    return np.hstack([quantiles, before, after])[:, np.argsort(knots)], np.sort(knots)

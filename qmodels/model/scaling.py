@@ -10,6 +10,7 @@ from qmodels.data.rows import Rows
 
 # If fewer rows than this share have a rare value, a new row will seldom have an unseen one.
 RARE_SHARE = 0.03
+SHORT_SCALE = 10
 
 
 def tamed_sizes(deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -63,7 +64,11 @@ class TargetScale:
         y[in_gap] = self.masses[passed[in_gap]]
         if len(self.lattice):
             nearest = self.lattice[np.searchsorted((self.lattice[1:] + self.lattice[:-1]) / 2, y)]
-            y = np.where((y > self.lattice[0]) & (y < self.lattice[-1]), nearest, y)
+            # A common value at the end of a short scale, such as 0 to 1, is where the scale ends.
+            ends = self.lattice[[0, -1]]
+            is_closed = np.isin(ends, self.masses) & (len(self.lattice) <= SHORT_SCALE)
+            low, high = np.where(is_closed, [-np.inf, np.inf], ends)
+            y = np.where((y > low) & (y < high), nearest, y)
         return y
 
     def _opened(self) -> np.ndarray:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from qmodels import InputError
-from qmodels.data.columns import CategoryColumn, DateColumn, NumberColumn, learn_column
+from qmodels.data.columns import CategoryColumn, DateColumn, EmptyColumn, NumberColumn, learn_column
 
 
 @pytest.mark.parametrize(
@@ -12,7 +12,7 @@ from qmodels.data.columns import CategoryColumn, DateColumn, NumberColumn, learn
         ([1, 2.5, None], NumberColumn),
         ([True, False], NumberColumn),
         (pd.to_timedelta([1, 2], "h"), NumberColumn),
-        ([None, None], NumberColumn),
+        ([None, None], EmptyColumn),
         (["a", 1, None], CategoryColumn),
         (pd.Categorical([1, 2]), CategoryColumn),
         (["2024-01-31", "soon"], CategoryColumn),

@@ -172,3 +172,12 @@ def test_out_of_bag_quantiles_do_not_know_their_rows(grouped):
     assert np.array_equal(np.isnan(medians), groups == 0)
     assert abs(np.corrcoef(medians[2:], y[2:])[0, 1]) < 0.1
     assert np.corrcoef(model.predict(X), y)[0, 1] > 0.8
+
+
+def test_a_trend_does_not_leak_across_groups():
+    rng = np.random.default_rng(0)
+    groups = np.arange(600).repeat(10)
+    X = rng.normal(size=(600, 30))[groups]
+    y = X[:, 0] + rng.normal(size=600)[groups] + rng.normal(size=6000) / 3
+    model = forest(trend="linear").fit(X[:600], y[:600], groups=groups[:600])
+    assert coverage(model, X[600:], y[600:]) > 0.83

@@ -28,7 +28,7 @@ def solve(
     problem: Problem, start: np.ndarray, tolerance: float = EXACT, patience: int = MAX_ITERATIONS
 ) -> Solution:
     """Iterate from the coefficients `start` until the barrier is below `tolerance`."""
-    iterate = _Iterate(problem, start)
+    iterate, first_loss = _Iterate(problem, start), np.inf
     for _ in range(patience):
         iterate.improve()
         if iterate.barrier > tolerance:
@@ -37,10 +37,14 @@ def solve(
         elif iterate.is_within(tolerance):
             return Solution(iterate.coefficients, True, iterate.slopes())
         elif iterate.barrier < 1e-5 * tolerance:
+            loss = problem.objective(iterate.coefficients)
             if iterate.uses_qr:
                 # What is left is rounding in the shares, which moves the loss only by its square.
                 is_close = iterate.error() <= 1e6 * tolerance
-                return Solution(iterate.coefficients, is_close, iterate.slopes())
+                # Along a flat optimum the shares may never balance, but both runs find one loss.
+                is_repeated = abs(loss - first_loss) <= 100 * tolerance * loss
+                return Solution(iterate.coefficients, is_close or is_repeated, iterate.slopes())
+            first_loss = loss
             iterate.restart_with_qr()
     return Solution(iterate.coefficients, False, iterate.slopes())
 

@@ -65,6 +65,7 @@ class LinearQuantiles(BaseQuantileModel):
     formula: str | None = None
 
     accepts_sparse = True
+    groups_twins = False  # Groups would cluster the standard errors.
 
     def warm_up(self) -> None:
         compile_solver()

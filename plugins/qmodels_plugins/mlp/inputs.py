@@ -9,7 +9,7 @@ from qmodels import Feature, MatrixEncoder, tamed_sizes, typical_deviation
 # Up to this many categories, one-hot columns are the better embedding.
 FEW_CATEGORIES = 12
 # Rarer categories share a slot with unseen ones: an embedding of their own would memorise them.
-MIN_CATEGORY_ROWS = 10
+MIN_CATEGORY_ROWS = 3
 # Numbers are bent smoothly to stay within this many typical deviations.
 CLIP = 4.0
 

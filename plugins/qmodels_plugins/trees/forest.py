@@ -10,6 +10,7 @@ from qmodels_plugins.trees.calibration import KNOTS, LevelMap
 from qmodels_plugins.trees.engine import NO_LEVELS, TrainingSet
 from qmodels_plugins.trees.growing import Settings
 from qmodels_plugins.trees.leaves import Queries, Readings, Trees
+from qmodels_plugins.trees.splitting import splittable
 
 LEAF_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 TUNING_LEVELS = np.array([0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975])
@@ -70,7 +71,7 @@ class Forest:
         plan: Plan,
         rng: np.random.Generator,
     ) -> None:
-        self.plan = plan
+        self.plan, rows = plan, splittable(rows)
         self.is_out_of_bag_fair = plan.bootstrap and rows.time is None
         self.training = TrainingSet(X, rows, features, rng, plan.on_residuals)
         # Unequal weights make a sample of a leaf worth less, so more of it is read.

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from qmodels import BaseQuantileModel, InputError, Rows, check_choice, check_number, read_directions
 from qmodels_plugins.trees.parameters import count_features
+from qmodels_plugins.trees.splitting import splittable
 from qmodels_plugins.trees.trend import LinearTrend, NoTrend
 
 if TYPE_CHECKING:
@@ -36,12 +37,7 @@ class _TreeModel(BaseQuantileModel):
         check_choice("trend", self.trend, (None, "linear"))
         if self.n_jobs is not None and (self.n_jobs == 0 or not _is_whole(self.n_jobs)):
             raise InputError(f"n_jobs={self.n_jobs!r} must be a number of threads, or -1 for all.")
-        # With one group or one moment there is no other to validate on.
-        groups, time = (
-            None if codes is None or not codes.any() else codes
-            for codes in (rows.groups, rows.time)
-        )
-        rows = rows._replace(groups=groups, time=time)
+        rows = splittable(rows)
         self.trend_: LinearTrend | NoTrend = NoTrend(len(X))
         if self.trend:
             self.trend_ = LinearTrend(X, rows, self.schema_.features, self._directions())

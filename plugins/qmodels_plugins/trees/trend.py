@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from qmodels import Feature, MatrixEncoder, Rows, fence_wild_targets
+from qmodels import Feature, MatrixEncoder, Rows, fence_wild_targets, make_folds
 
 # In rows' worth of weight, on columns at unit scale.
 PENALTIES = 10.0 ** np.arange(-4, 7)
+N_FOLDS = 10
 
 
 class NoTrend:
@@ -17,7 +18,7 @@ class NoTrend:
 
 
 class LinearTrend:
-    """Ridge regression. Leave-one-out error picks the penalty and gives `held_out`."""
+    """Ridge regression. Leaving out rows, or groups, picks the penalty and gives `held_out`."""
 
     def __init__(
         self, X: np.ndarray, rows: Rows, features: list[Feature], directions: np.ndarray
@@ -40,16 +41,27 @@ class LinearTrend:
 
 
 def _ridge(design: np.ndarray, rows: Rows) -> tuple[np.ndarray, float, np.ndarray]:
-    """Slopes, intercept and leave-one-out predictions: residual / (1 - leverage) is exact."""
+    """Slopes, intercept and held-out predictions, at the penalty with the least held-out error."""
+    slopes, intercepts, leverage = _ridge_path(design, rows)
+    # Without one row, its residual is exactly this much larger.
+    errors = (rows.y[:, None] - design @ slopes - intercepts) / np.maximum(1 - leverage, 1e-9)
+    if rows.groups is not None:
+        for train, test in make_folds(rows._replace(time=None), N_FOLDS, np.random.default_rng(0)):
+            fold_slopes, fold_intercepts, _ = _ridge_path(design[train], rows.take(train))
+            errors[test] = rows.y[test, None] - design[test] @ fold_slopes - fold_intercepts
+    best = np.argmin(rows.weights @ np.abs(errors))
+    return slopes[:, best], intercepts[best], rows.y - errors[:, best]
+
+
+def _ridge_path(design: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Slopes, intercepts and the rows' leverages, with a column for each of PENALTIES."""
     weights = rows.weights / rows.weights.mean()
     x_mean, y_mean = weights @ design / len(weights), weights @ rows.y / len(weights)
     centred = design - x_mean
     variances, axes = np.linalg.eigh(centred.T @ (weights[:, None] * centred))
     rotated = centred @ axes
     shrinkage = 1 / np.add.outer(np.maximum(variances, 0), PENALTIES)
-    paths = shrinkage * ((weights * (rows.y - y_mean)) @ rotated)[:, None]
+    slopes = axes @ (shrinkage * ((weights * (rows.y - y_mean)) @ rotated)[:, None])
+    slopes[~design.any(axis=0)] = 0
     leverage = weights[:, None] * (rotated**2 @ shrinkage + 1 / len(weights))
-    errors = ((rows.y - y_mean)[:, None] - rotated @ paths) / np.maximum(1 - leverage, 1e-9)
-    best = np.argmin(weights @ np.abs(errors))
-    slopes = axes @ paths[:, best] * design.any(axis=0)
-    return slopes, y_mean - x_mean @ slopes, rows.y - errors[:, best]
+    return slopes, y_mean - x_mean @ slopes, leverage
