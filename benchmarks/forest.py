@@ -28,6 +28,14 @@ CONTESTANTS = {
 }
 
 
+def fit_ratio(*case):
+    """Short fits alone, in turns, since one pause of a shared machine can double any of them."""
+    labels = ["ours, equal", "peer, equal", "ours, equal"] * (2 if case[-1] <= 10_000 else 1)
+    runs = [(label, isolated(measure, *CONTESTANTS[label], *case)["fit s"]) for label in labels]
+    ours, peer = (min(seconds for name, seconds in runs if name == label) for label in labels[:2])
+    return f"{ours:.3g} s against {peer:.3g} s: {peer / ours:.3g} times"
+
+
 def load(folder, name, n_rows):
     if name == "synthetic":
         X, y = friedman(n_rows + N_TEST, 21)
@@ -88,9 +96,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=["synthetic:10000", "synthetic:100000"])
     parser.add_argument("--data", help="the folder of real tables")
+    parser.add_argument("--fit-only", action="store_true", help="the best of several equal fits")
     options = parser.parse_args()
     for case in options.cases:
         name, n_rows = case.split(":")
+        if options.fit_only:
+            print(case, fit_ratio(options.data, name, int(n_rows)), flush=True)
+            continue
         results = {
             label: isolated(measure, *contestant, options.data, name, int(n_rows))
             for label, contestant in CONTESTANTS.items()

@@ -1,3 +1,6 @@
+import multiprocessing
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeRegressor
 
 import qmodels
+from qmodels_plugins.trees.engine import on_threads
 from qmodels_plugins.trees.growing import LEAF
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -181,3 +185,9 @@ def test_a_trend_does_not_leak_across_groups():
     y = X[:, 0] + rng.normal(size=600)[groups] + rng.normal(size=6000) / 3
     model = forest(trend="linear").fit(X[:600], y[:600], groups=groups[:600])
     assert coverage(model, X[600:], y[600:]) > 0.83
+
+
+def test_threads_work_inside_a_worker_process(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    meeting = threading.Barrier(2, timeout=10)
+    assert sorted(on_threads(lambda _: meeting.wait(), range(2), n_jobs=2)) == [0, 1]

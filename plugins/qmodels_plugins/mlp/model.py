@@ -78,7 +78,7 @@ class QuantileNetwork(BaseQuantileModel):
     def plot_history(self, ax: Any = None) -> Any:
         """Draw the losses by epoch on matplotlib axes, and return them."""
         check_is_fitted(self)
-        ax = self.history_.plot(ax=ax, logy=True, ylabel="pinball loss, scaled target")
+        ax = self.history_.plot(ax=ax, ylim=(0, None), ylabel="pinball loss, scaled target")
         ax.axvline(self.best_epoch_, color="grey", linestyle=":", label="kept")
         ax.legend()
         return ax

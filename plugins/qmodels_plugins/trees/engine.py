@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import cpu_count
 
 from qmodels import Feature, Rows, track
 from qmodels_plugins.trees.binning import Binner, pad_for_vector_reads
@@ -117,7 +117,7 @@ def on_threads(
     work: Callable[[Job], Done], jobs: Sequence[Job], n_jobs: int | None, description: str = ""
 ) -> list[Done]:
     """The results in order. Work with a `description` shows its progress."""
-    n_threads = min(effective_n_jobs(n_jobs), len(jobs)) if len(jobs) > 1 else 1
+    n_threads = min(_count_threads(n_jobs), len(jobs)) if len(jobs) > 1 else 1
     # Not joblib's Parallel: it polls for results every 10 ms, longer than a small forest takes.
     pool = ThreadPoolExecutor(n_threads)
     try:
@@ -125,3 +125,10 @@ def on_threads(
         return list(track(results, description, len(jobs)) if description else results)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _count_threads(n_jobs: int | None) -> int:
+    """joblib's own count is for processes: inside a worker it warns, and gives 1."""
+    if n_jobs is None:
+        return 1
+    return n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
