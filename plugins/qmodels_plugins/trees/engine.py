@@ -47,9 +47,7 @@ class TrainingSet:
 
     def sample(self) -> Sample:
         codes, unconstrained = pad_for_vector_reads(self.codes), np.zeros(len(self.binner.views))
-        return Sample(
-            codes, codes.T.copy(), self.binner.view_pairs, unconstrained, self.rows.y, True
-        )
+        return Sample(codes, self.binner.view_pairs, unconstrained, self.rows.y, True)
 
     def grow(
         self,

@@ -33,7 +33,6 @@ _MIN_ROWS_FOR_SHAPE = 30
 
 class Sample(NamedTuple):
     codes: np.ndarray  # (rows, views) uint16, padded for vector reads
-    columns: np.ndarray  # The same as (views, rows): one view of many rows then stays in the cache.
     view_pairs: np.ndarray  # (features, 2)
     directions: np.ndarray  # For each view, 1 or -1 if y may only rise or fall with it, else 0.
     y: np.ndarray
@@ -123,11 +122,11 @@ def grow(
             _store(tree.members[stop + out_start :], others)
             continue
 
-        n_left, gap_start, gap_stop = _partition(rows, sample.columns[view], cut, scratch.spill)
+        n_left, gap_start, gap_stop = _partition(rows, sample.codes, view, cut, scratch.spill)
         # Any cut in the gap parts these rows alike. A random one makes the forest interpolate.
         cut = gap_start + random_below(gap_stop - gap_start, scratch.random_state)
         middle = start + n_left
-        out_middle = out_start + _partition(others, sample.columns[view], cut, scratch.spill)[0]
+        out_middle = out_start + _partition(others, sample.codes, view, cut, scratch.spill)[0]
         node = tree.nodes[n_nodes]
         node.column, node.cut, node.middle = view, cut, middle + out_middle
         _store(pending[n_pending], (middle, stop, out_middle, out_stop, depth + 1, n_nodes, 1))
@@ -275,7 +274,7 @@ def _scan(
 
 @inner
 def _partition(
-    rows: np.ndarray, codes: np.ndarray, cut: int, spill: np.ndarray
+    rows: np.ndarray, codes: np.ndarray, view: int, cut: int, spill: np.ndarray
 ) -> tuple[int, int, int]:
     """Move rows with codes up to `cut` to the front, keeping their order.
 
@@ -286,7 +285,7 @@ def _partition(
     left_gap = right_gap = uint64(0xFFFF)
     for position in range(len(rows)):
         row = rows[position]
-        code = int64(codes[row])
+        code = int64(codes[row, uint64(view)])
         # Writing to both sides and advancing one avoids a branch that is wrong half of the time.
         rows[n_left] = spill[n_right] = row
         n_left += uint64(code <= cut)
