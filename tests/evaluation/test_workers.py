@@ -119,7 +119,7 @@ def test_a_lost_worker_changes_nothing(cluster, tmp_path):
 
 def test_without_dask_a_scheduler_is_refused_with_the_remedy(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"Install quantile-models\[dask\]"):
+    with pytest.raises(InputError, match=r"Install dask\[distributed\]"):
         compare(*DATASETS["first"], [], scheduler="an address")
 
 
