@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from qmodels.model.wrappers import predict_quantiles
     from qmodels.progress import track
     from qmodels.registry import available_models, create, hookimpl
+    from qmodels.threads import one_thread
 
 # Names load on first use, so that `qmodels --help` does not wait for scikit-learn.
 _HOMES = {
@@ -70,6 +71,7 @@ _HOMES = {
     "hookimpl": "registry",
     "make_folds": "data.splits",
     "mean_pinball": "model.loss",
+    "one_thread": "threads",
     "predict_quantiles": "model.wrappers",
     "read_directions": "model.parameters",
     "read_table": "data.reading",

@@ -10,6 +10,7 @@ from qmodels.data.rows import Rows
 from qmodels.model.correction import Correction
 from qmodels.model.loss import pinball
 from qmodels.model.scaling import TargetScale
+from qmodels.threads import one_thread
 
 WEIGHING_ROWS = 20_000
 # A member with less weight is dropped: it would cost time and change nothing.
@@ -25,6 +26,7 @@ class Blend:
     correction: Correction | None
 
     @classmethod
+    @one_thread()
     def learn(
         cls, held_out: np.ndarray, rows: Rows, levels: np.ndarray, rng: np.random.Generator
     ) -> Self:
@@ -44,6 +46,7 @@ class Blend:
             target, weights, Correction.learn(np.tensordot(weights, scaled, 1), rows, levels)
         )
 
+    @one_thread()
     def apply(self, quantiles: np.ndarray) -> np.ndarray:
         """Blend the (members, rows, levels) quantiles of the members that have weight."""
         blended = np.tensordot(self.weights[self.weights > 0], self.target.apply(quantiles), 1)

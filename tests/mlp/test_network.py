@@ -9,6 +9,7 @@ import torch
 from matplotlib.figure import Figure
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import mean_pinball_loss
+from threadpoolctl import threadpool_limits
 
 import qmodels
 from qmodels_plugins.mlp.inputs import Inputs
@@ -163,3 +164,12 @@ def test_a_gpu_trains_as_the_cpu_does():
     table, y = shops()
     on_gpu, on_cpu = (mlp(device=name).fit(table, y).score(table, y) for name in ("cuda", "cpu"))
     assert on_gpu == pytest.approx(on_cpu, rel=0.1)
+
+
+def test_blas_threads_change_no_digit():
+    table, y = shops(300)
+    model = mlp(max_epochs=2).fit(table, y)
+    with threadpool_limits(1):
+        expected = model.predict_quantiles(table)
+    with threadpool_limits(2):
+        np.testing.assert_array_equal(model.predict_quantiles(table), expected)

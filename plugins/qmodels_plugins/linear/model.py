@@ -19,10 +19,11 @@ from qmodels import (
     check_choice,
     check_number,
     mean_pinball,
+    one_thread,
     unknown_name,
     weighted_quantile,
 )
-from qmodels_plugins.linear.planes import TargetUnits, collect_planes, compile_solver, one_thread
+from qmodels_plugins.linear.planes import TargetUnits, collect_planes, compile_solver
 from qmodels_plugins.linear.problem import Data, Fit, Matrix
 
 # These modules load numba, statsmodels or matplotlib, so methods import them when called.

@@ -2,18 +2,13 @@
 
 import warnings
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
-from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
 from qmodels import Rows, track, typical_deviation, weighted_quantile
 from qmodels_plugins.linear.problem import NEGLIGIBLE, Data, Fit, Matrix
-
-_thread_pools = cache(ThreadpoolController)
 
 
 class TargetUnits(NamedTuple):
@@ -32,11 +27,6 @@ class TargetUnits(NamedTuple):
 
     def data(self, X: Matrix, rows: Rows) -> Data:
         return Data(X, (rows.y - self.centre) / self.scale, rows.weights / rows.weights.mean())
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """The matrices are small enough that more BLAS threads only get in each other's way."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def collect_planes(fits: Iterable[Fit], levels: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, ndtri
 
+from qmodels import one_thread
 from qmodels_plugins.mlp.inputs import InputEncoder, Inputs
 
 Weights = dict[str, Any]
@@ -83,6 +84,7 @@ def forward(weights: Weights, inputs: Inputs, use: Operations) -> Any:
     return center + 0.3 * use.exp(log_width.clip(max=8)) * use.sort(offsets)
 
 
+@one_thread()
 def predict_members(weights: Weights, inputs: Inputs) -> np.ndarray:
     """Every member's quantiles for the same rows."""
     starts = range(0, max(len(inputs.numbers), 1), PREDICTION_CHUNK)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qmodels import BaseQuantileModel, InputError, Rows, read_directions, unknown_name
-from qmodels_plugins.linear.planes import TargetUnits, compile_solver, one_thread
+from qmodels import BaseQuantileModel, InputError, Rows, one_thread, read_directions, unknown_name
+from qmodels_plugins.linear.planes import TargetUnits, compile_solver
 from qmodels_plugins.spline.basis import Basis
 
 PREDICTION_BLOCK = 4096
