@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from qmodels.data.columns import Feature
     from qmodels.data.empirical import LEVEL_SLACK, typical_deviation, weighted_quantile
     from qmodels.data.encoding import MatrixEncoder
-    from qmodels.data.reading import read_table
     from qmodels.data.rows import Rows
     from qmodels.data.splits import make_folds
     from qmodels.errors import (
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
     from qmodels.model.wrappers import predict_quantiles
     from qmodels.progress import track
     from qmodels.registry import available_models, create, hookimpl
+    from qmodels.tables.reading import read_table
     from qmodels.threads import one_thread
 
 # Names load on first use, so that `qmodels --help` does not wait for scikit-learn.
@@ -74,7 +74,7 @@ _HOMES = {
     "one_thread": "threads",
     "predict_quantiles": "model.wrappers",
     "read_directions": "model.parameters",
-    "read_table": "data.reading",
+    "read_table": "tables.reading",
     "tamed_sizes": "model.scaling",
     "track": "progress",
     "typical_deviation": "data.empirical",

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from qmodels.data.reading import read_header, read_table
 from qmodels.errors import InputError, unknown_name
 from qmodels.evaluation.splitting import Backtest, Span
+from qmodels.tables.reading import read_header, read_table
 
 
 class Loaded(NamedTuple):

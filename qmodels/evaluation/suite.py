@@ -7,10 +7,10 @@ from inspect import signature
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qmodels.data.reading import read_table
 from qmodels.errors import InputError, unknown_name
 from qmodels.evaluation.sources import Source
 from qmodels.registry import create
+from qmodels.tables.reading import read_table
 
 _READING = signature(read_table).parameters.keys() - {"path"}
 _SUITE_KEYS = {"data": dict, "models": list | dict, "quantiles": list, "cv": int, "seed": int}

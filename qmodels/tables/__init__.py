@@ -1,0 +1,1 @@
+"""Files of rows and columns: CSV, TSV, Excel and Parquet."""
