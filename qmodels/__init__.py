@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from qmodels import testing
     from qmodels.combine.adapters import QuantileAdapter, ResidualAdapter
     from qmodels.combine.auto import AutoQuantiles
     from qmodels.combine.conformal import Conformal
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from qmodels.model.wrappers import predict_quantiles
     from qmodels.progress import track
     from qmodels.registry import available_models, create, hookimpl
+    from qmodels.storage import load, save
     from qmodels.tables.reading import read_table
     from qmodels.threads import one_thread
 
@@ -69,12 +71,14 @@ _HOMES = {
     "evaluate": "evaluation.scores",
     "fence_wild_targets": "model.scaling",
     "hookimpl": "registry",
+    "load": "storage",
     "make_folds": "data.splits",
     "mean_pinball": "model.loss",
     "one_thread": "threads",
     "predict_quantiles": "model.wrappers",
     "read_directions": "model.parameters",
     "read_table": "tables.reading",
+    "save": "storage",
     "tamed_sizes": "model.scaling",
     "track": "progress",
     "typical_deviation": "data.empirical",
@@ -85,6 +89,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return import_module("qmodels.testing")
     if name not in _HOMES:
         raise AttributeError(f"module 'qmodels' has no attribute {name!r}")
     return getattr(import_module(f"qmodels.{_HOMES[name]}"), name)
