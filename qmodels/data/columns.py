@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from pandas.api.types import infer_dtype, is_datetime64_any_dtype, is_timedelta6
 from qmodels.errors import InputError
 
 MISSING_LABEL = "(missing)"
+# Text is an identifier, or free text, if it is this varied over at least this many rows.
+IDENTIFIER_SHARE, IDENTIFIER_ROWS = 0.9, 30
 
 _NUMBER_TYPES = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 _TIME_SPAN_TYPES = {"timedelta", "timedelta64"}
@@ -44,7 +46,7 @@ class NumberColumn:
 
 @dataclass(frozen=True)
 class EmptyColumn(NumberColumn):
-    """Missing throughout training, so whatever it holds later means nothing to the model."""
+    """It taught the model nothing, being missing throughout or new text in nearly every row."""
 
     def read(self, column: pd.Series) -> list[np.ndarray]:
         return [np.full(len(column), np.nan)]
@@ -103,11 +105,22 @@ def learn_column(name: Hashable, column: pd.Series) -> Column:
     if kind == "complex":
         raise InputError(f"Complex data not supported: split column {name!r} into its two parts.")
     if holds_dates(column):
-        timezone = getattr(column.dtype, "tz", None)
+        timezone = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
         zone = None if timezone is None else str(timezone)
         days = np.unique(_days(as_dates(column.dropna(), f"Column {name!r}", zone)))
         return DateColumn(name, zone, _teachable_parts(days))
-    return CategoryColumn(name, tuple(sorted(set(_factorize(column)[1]))))
+    labels = set(_factorize(column)[1])
+    if len(column) >= IDENTIFIER_ROWS and len(labels) > IDENTIFIER_SHARE * len(column):
+        return EmptyColumn(name)
+    return CategoryColumn(name, tuple(sorted(labels)))
+
+
+def from_any_library(values: Any) -> Any:
+    """A table or column of polars, Arrow and their like in pandas. Anything else is unchanged."""
+    kind = type(values)  # A DataFrame would offer its columns as attributes.
+    if hasattr(kind, "collect") and not hasattr(kind, "to_pandas"):
+        raise InputError(f"A {kind.__name__} has no rows yet. Call its collect() first.")
+    return values.to_pandas() if hasattr(kind, "to_pandas") else values
 
 
 def holds_dates(column: pd.Series) -> bool:
@@ -138,6 +151,8 @@ def as_dates(column: pd.Series, subject: str, timezone: str | None = None) -> pd
     """The column as wall-clock dates. Those with an offset are moved to `timezone`, or to UTC."""
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "M":
+        column = pd.to_datetime(column.astype(object))
     if not is_datetime64_any_dtype(column):
         parsed = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
         _refuse_unparsed(column, parsed, f"{subject} must hold dates such as 2024-12-31")
@@ -173,7 +188,8 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
         # Cells may be of mixed types, or unhashable.
         column = column.map(_label, na_action="ignore")
     rows, distinct = pd.factorize(column, use_na_sentinel=False)
-    return rows, [MISSING_LABEL if pd.isna(value) else _label(value) for value in distinct]
+    pairs = zip(distinct.tolist(), distinct.isna().tolist(), strict=True)
+    return rows, [MISSING_LABEL if is_missing else _label(value) for value, is_missing in pairs]
 
 
 def _label(value: object) -> str:

@@ -14,6 +14,7 @@ from qmodels.errors import InputError
 FEW_CATEGORIES = 32
 COMMON_CATEGORY_ROWS = 30
 MAX_CATEGORY_COLUMNS = 255
+MAX_ENCODED_COLUMNS = 20_000
 ROUGH_SCALE_ROWS = 500
 
 
@@ -31,6 +32,7 @@ class MatrixEncoder:
     rough_scale: bool = False
 
     def fit(self, values: np.ndarray, weights: np.ndarray, features: list[Feature]) -> Self:
+        check_width(len(features))
         weights_or_equal = None if (weights == weights[0]).all() else weights
         stride = max(len(values) // ROUGH_SCALE_ROWS, 1) if self.rough_scale else 1
         self.parts = [
@@ -40,6 +42,7 @@ class MatrixEncoder:
             for column, feature in zip(values.T, features, strict=True)
         ]
         self.names = [name for part in self.parts for name in part.names]
+        check_width(len(self.names))
         self.sources = np.repeat(np.arange(len(features)), np.diff(self._starts()))
         self.center, self.scale = np.zeros(len(self.names)), np.ones(len(self.names))
         for part, start in zip(self.parts, self._starts(), strict=False):
@@ -57,6 +60,14 @@ class MatrixEncoder:
 
     def _starts(self) -> np.ndarray:
         return np.cumsum([0] + [len(part.names) for part in self.parts])
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > MAX_ENCODED_COLUMNS:
+        raise InputError(
+            f"X comes to at least {n_columns:,} columns once its categories are encoded, and the "
+            f"limit is {MAX_ENCODED_COLUMNS:,}. Drop some columns, or use a forest or boosting."
+        )
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from qmodels.data.columns import as_dates, as_numbers, holds_dates
+from qmodels.data.columns import as_dates, as_numbers, from_any_library, holds_dates
 from qmodels.errors import InputError
 
 
@@ -44,6 +44,7 @@ class Rows(NamedTuple):
 
 def _complete(values: Any, n_rows: int, subject: str) -> pd.Series:
     """One value for each row, none of them missing."""
+    values = from_any_library(values)
     if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         values = np.asarray(values)
         if values.ndim == 2 and values.shape[1] == 1:

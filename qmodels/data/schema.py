@@ -1,6 +1,7 @@
 """A table's columns as learnt in `fit`, and the reading of any later table the same way."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -8,7 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from qmodels.data.columns import Column, Feature, NumberColumn, learn_column
+from qmodels.data.columns import (
+    Column,
+    Feature,
+    NumberColumn,
+    from_any_library,
+    learn_column,
+)
 from qmodels.data.sparse import read_sparse
 from qmodels.errors import ExtrapolationWarning, InputError
 
@@ -19,12 +26,18 @@ _TRANSPOSE_BLOCK = 1 << 16
 
 def as_table(X: Any, accept_sparse: bool = False) -> Table:
     """`X` as a DataFrame or a 2-D array, with at least one column."""
+    X = from_any_library(X)
     if issparse(X):
         if not accept_sparse:
             raise InputError("X is sparse, which is not supported. Pass X.toarray().")
         X = X.tocsr()
     elif isinstance(X, pd.Series):
         X = X.to_frame()
+    elif isinstance(X, Mapping) or _is_records(X):
+        try:
+            X = pd.DataFrame(X)
+        except ValueError as error:
+            raise InputError(f"X must have a list of one length for each name: {error}.") from None
     elif isinstance(X, list | tuple):
         # NumPy would turn the numbers beside a text cell into text.
         X = np.array(X, dtype=object)
@@ -75,6 +88,26 @@ class Schema:
 
     def read(self, table: Table, owner: str) -> np.ndarray:
         """The feature values of new rows, in a fresh array: column-major, or sparse as in `fit`."""
+        values = self._values(table, owner)
+        if values.shape[0]:
+            self._warn_if_far(*_finite_range(values, self.columns))
+        return values
+
+    def outside_range(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Whether each cell is beyond the training extremes, or of a category not seen there."""
+        values = _dense(self._values(table, "the model"))
+        is_outside, position = {}, 0
+        for column in self.columns:
+            # A date's other features are its calendar parts, which have no range to leave.
+            cells, low, high = values[:, position], self.low[position], self.high[position]
+            is_category = column.features[0].categories
+            is_outside[column.name] = (
+                np.isnan(cells) if is_category else (cells < low) | (cells > high)
+            )
+            position += len(column.features)
+        return pd.DataFrame(is_outside, table.index)
+
+    def _values(self, table: Table, owner: str) -> np.ndarray:
         if self.matches_by_name and isinstance(table, pd.DataFrame):
             names = [column.name for column in self.columns]
             if absent := [name for name in names if name not in table.columns]:
@@ -89,12 +122,8 @@ class Schema:
                 f"but {owner} is expecting {len(self.columns)} features as input."
             )
         if self.is_sparse:
-            values = read_sparse(table if issparse(table) else _read(table, self.columns))
-        else:
-            values = _read(_dense(table), self.columns)
-        if values.shape[0]:
-            self._warn_if_far(*_finite_range(values, self.columns))
-        return values
+            return read_sparse(table if issparse(table) else _read(table, self.columns))
+        return _read(_dense(table), self.columns)
 
     def _warn_if_far(self, low: np.ndarray, high: np.ndarray) -> None:
         margin = (self.high - self.low) / 2
@@ -113,6 +142,10 @@ class Schema:
 
 def _features(columns: list[Column]) -> list[Feature]:
     return [feature for column in columns for feature in column.features]
+
+
+def _is_records(X: Any) -> bool:
+    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
 
 
 def _dense(table: Any) -> Table:

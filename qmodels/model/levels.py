@@ -7,6 +7,7 @@ import numpy as np
 from qmodels.errors import InputError
 
 DEFAULT_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
+MAX_LEVELS = 10_000
 # Wide enough for levels that passed through float32.
 TOLERANCE = 1e-7
 
@@ -19,6 +20,11 @@ def check_levels(levels: Any, name: str = "quantiles") -> np.ndarray:
         raise InputError(f"{name}={levels!r} must be numbers such as 0.05 and 0.95.") from None
     if checked.ndim != 1 or len(checked) == 0:
         raise InputError(f"{name} must be a flat list with at least one level, such as [0.5].")
+    if len(checked) > MAX_LEVELS:
+        raise InputError(
+            f"{name} has {len(checked):,} levels, and the limit is {MAX_LEVELS:,}. Ask for fewer, "
+            "or use predict_cdf or sample for a whole distribution."
+        )
     for level in checked[~((checked > 0) & (checked < 1))]:
         remedy = f" For {level:g}%, write {level / 100:g}." if 1 < level < 100 else ""
         raise InputError(f"{name} has {level:g}, which is not strictly between 0 and 1.{remedy}")
@@ -34,8 +40,10 @@ def level_grid(levels: np.ndarray) -> np.ndarray:
 
 def find_levels(wanted: Any, grid: np.ndarray) -> np.ndarray:
     """The position in `grid` of each wanted level, or -1."""
-    distance = np.abs(np.subtract.outer(wanted, grid))
-    return np.where(distance.min(axis=-1) <= TOLERANCE, distance.argmin(axis=-1), -1)
+    order = np.argsort(grid, kind="stable")
+    rising = grid[order]
+    nearest = order[np.searchsorted((rising[1:] + rising[:-1]) / 2, wanted)]
+    return np.where(np.abs(grid[nearest] - wanted) <= TOLERANCE, nearest, -1)
 
 
 def interval_levels(coverage: float) -> np.ndarray:
@@ -55,4 +63,5 @@ def central_intervals(levels: np.ndarray) -> dict[float, tuple[int, int]]:
 
 
 def format_levels(levels: np.ndarray) -> str:
-    return "[" + ", ".join(f"{level:g}" for level in levels) + "]"
+    shown = [f"{level:g}" for level in levels]
+    return "[" + ", ".join(shown if len(shown) <= 100 else [*shown[:3], "...", *shown[-3:]]) + "]"
