@@ -72,6 +72,7 @@ class OnlineConformal(CalibratedModel):
         pull = levels * (y > issued).sum(axis=0) - (1 - levels) * (y < issued).sum(axis=0)
         # A large batch all pulls one way, and at the full rate would overshoot many times over.
         rate = min(self.learning_rate, 1 / len(y))
+        self.offsets_ = np.array(self.offsets_)  # joblib may have mapped it read-only.
         self.offsets_[columns] += rate * self.scales_[columns] * pull
         if self._bounds() is None and y.min() < self.support_.low:
             self.support_ = replace(self.support_, low=-np.inf)  # The floor of 0 was a guess.

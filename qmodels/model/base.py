@@ -1,7 +1,7 @@
 """The base class, which keeps the rules that hold for every model."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -27,7 +27,7 @@ from qmodels.model.levels import (
     level_grid,
 )
 from qmodels.model.loss import mean_pinball
-from qmodels.model.parameters import check_number
+from qmodels.model.parameters import check_number, constructor_arguments
 from qmodels.model.target import Bounds, Support
 
 _DENSE_LEVELS = np.r_[0.001, 0.0025, np.arange(1, 200) / 200, 0.9975, 0.999]
@@ -85,6 +85,30 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
 
     def warm_up(self) -> None:
         """Import and compile whatever a first fit would, so that a timing leaves it out."""
+
+    def export_state(self) -> dict[str, Any]:
+        """What `qmodels.save` stores beside the parameters: by default, all other attributes.
+
+        Override it, with `restore_state`, to turn another library's object into arrays or text.
+        """
+        parameters = constructor_arguments(self)
+        return {name: value for name, value in vars(self).items() if name not in parameters}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        """Take back what `export_state` gave, in a model that has only its parameters so far.
+
+        The state comes from a file: check whatever compiled code will use as an index.
+        """
+        vars(self).update(state)
+        if "support_" in state and not np.array_equal(
+            np.unique(check_levels(self.levels_)), self.levels_
+        ):
+            raise InputError("the levels are not in rising order")
+
+    @classmethod
+    def helper_classes(cls) -> Mapping[str, type]:
+        """The model's own classes that its state may hold, by the names that files give them."""
+        return {}
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None

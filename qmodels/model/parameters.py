@@ -1,6 +1,7 @@
 """Checks of a model's own parameters, with messages that say what would do."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any
 
@@ -48,3 +49,9 @@ def read_directions(
         names = [column.name for column in columns]
         raise InputError(f"monotone names {next(iter(wanted))!r}, which is not among {names[:20]}.")
     return np.array(directions, dtype=np.float64)
+
+
+def constructor_arguments(model: Any) -> dict[str, Any]:
+    """The parameters that a model keeps under their own names, with or without `get_params`."""
+    names = signature(type(model)).parameters
+    return {name: value for name, value in vars(model).items() if name in names}

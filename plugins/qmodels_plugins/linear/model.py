@@ -23,6 +23,7 @@ from qmodels import (
     unknown_name,
     weighted_quantile,
 )
+from qmodels_plugins.checking import check_array, check_indices, require
 from qmodels_plugins.linear.planes import TargetUnits, collect_planes, compile_solver
 from qmodels_plugins.linear.problem import Data, Fit, Matrix
 
@@ -132,6 +133,33 @@ class LinearQuantiles(BaseQuantileModel):
             raise unknown_name("term", term, means.index)
         with one_thread():
             return plot_coefficients(inference.summary(confidence), means[chosen], confidence)
+
+    @classmethod
+    def helper_classes(cls) -> dict[str, type]:
+        return {"Data": Data, "TargetUnits": TargetUnits}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        super().restore_state(state)
+        if "support_" in state:
+            self._check_restored()
+
+    def _check_restored(self) -> None:
+        """Standard errors hand the training rows to the solver's kernels."""
+        X, y, weights = self.data_ = Data(*self.data_)
+        self.target_ = TargetUnits(*map(float, self.target_))
+        n_rows, n_columns = len(y), len(self.coef_names_)
+        check_array(self.planes_, "planes_", np.float64, len(self.levels_), 1 + n_columns)
+        for name in ("x_scale_", "x_shift_"):
+            check_array(getattr(self, name), name, np.float64, n_columns)
+        require(X.shape == (n_rows, n_columns), "the training rows have the wrong shape")
+        cells = X.data if isinstance(X, sparse.csr_array) else X
+        for part, shape in ((cells, cells.shape), (y, [n_rows]), (weights, [n_rows])):
+            check_array(part, "data_", np.float64, *shape)
+            require(np.isfinite(part).all(), "the training rows are not finite")
+        require(weights.min() > 0, "a weight is not positive")
+        if self.groups_ is not None:
+            groups = check_array(self.groups_, "groups_", np.integer, n_rows)
+            check_indices(groups, "groups_", n_rows)
 
     def _make_encoder(self) -> MatrixEncoder:
         return MatrixEncoder(drop_first=self.has_intercept_ and not self.alpha, rough_scale=True)

@@ -24,6 +24,7 @@ from qmodels import (
     check_number,
     make_folds,
 )
+from qmodels_plugins.checking import check_array, check_indices
 from qmodels_plugins.mlp.inputs import InputEncoder, Inputs
 from qmodels_plugins.mlp.network import PREDICTION_CHUNK, Weights, initial_weights, predict_members
 
@@ -82,6 +83,23 @@ class QuantileNetwork(BaseQuantileModel):
         ax.axvline(self.best_epoch_, color="grey", linestyle=":", label="kept")
         ax.legend()
         return ax
+
+    @classmethod
+    def helper_classes(cls) -> dict[str, type]:
+        return {"InputEncoder": InputEncoder}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        super().restore_state(state)
+        if "support_" not in state:
+            return
+        # Stray dimensions would broadcast into huge arrays.
+        n_members = len(self.weights_["importance"])
+        for name, weight in self.weights_.items():
+            shape = [None if name.startswith(("matrix", "table")) else 1, None]
+            shape += [None] * (name in ("frequency", "phase", "amplitude"))
+            check_array(weight, name, np.floating, n_members, *shape)
+        for slots in self.inputs_.slots.values():
+            check_indices(slots, "slots", self.weights_["table"].shape[1])
 
     def _make_encoder(self) -> None:
         return None

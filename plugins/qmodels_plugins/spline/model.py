@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from qmodels import BaseQuantileModel, InputError, Rows, one_thread, read_directions, unknown_name
+from qmodels_plugins.checking import check_array
 from qmodels_plugins.linear.planes import TargetUnits, compile_solver
-from qmodels_plugins.spline.basis import Basis
+from qmodels_plugins.spline.basis import Basis, Curve, Switch
 
 PREDICTION_BLOCK = 4096
 
@@ -29,6 +31,17 @@ class SplineQuantiles(BaseQuantileModel):
 
     def warm_up(self) -> None:
         compile_solver()
+
+    @classmethod
+    def helper_classes(cls) -> dict[str, type]:
+        return {"Basis": Basis, "Curve": Curve, "Switch": Switch, "TargetUnits": TargetUnits}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        super().restore_state(state)
+        if "support_" in state:
+            widths = (one.shapes.shape[1] * (1 + len(one.switches)) for one in self.basis_.curves)
+            n_columns = 1 + len(self.basis_.plain) + sum(widths)
+            check_array(self.planes_, "planes_", np.float64, len(self.levels_), n_columns)
 
     def _fit(self, X: np.ndarray, rows: Rows) -> None:
         from qmodels_plugins.spline.curves import fit_curves  # It loads numba.

@@ -1,12 +1,14 @@
 """A boosted location: one member for each fold, all stopped together on their held-out rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qmodels import Feature, Rows, averaging_gain, make_folds, tamed_sizes, track, weighted_quantile
+from qmodels_plugins.trees.binning import Binner
 from qmodels_plugins.trees.engine import CHUNK, TrainingSet, on_threads
 from qmodels_plugins.trees.growing import Settings
+from qmodels_plugins.trees.packing import pack_steps, unpack_steps
 from qmodels_plugins.trees.rounds import Fit, Schedule, Steps, add_up, run_rounds
 
 N_FOLDS = 5
@@ -60,6 +62,14 @@ class BoostedLocation:
 
         chunks = on_threads(add_chunk, range(0, max(len(X), 1), CHUNK), self.n_jobs, "Adding trees")
         return self.start + np.concatenate(chunks) / self.n_voters
+
+    def export_state(self) -> dict[str, Any]:
+        return vars(self) | {"steps": pack_steps(self.steps)}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.binner = Binner(list(self.binner.views))
+        self.steps = unpack_steps(state["steps"], len(self.binner.views))
 
 
 class _Members:

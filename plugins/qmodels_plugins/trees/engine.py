@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -21,8 +22,44 @@ NO_LEVELS = np.empty(0)
 CHUNK = 2500
 
 
-class TrainingSet:
+@dataclass(eq=False)
+class RankedRows:
     """Binned training rows in rising order of y, so that a row's index is its rank."""
+
+    binner: Binner
+    neighbours: Neighbours
+    codes: np.ndarray
+    order: np.ndarray  # Each row's position as it was given.
+
+    def new_queries(self, X: np.ndarray, y: np.ndarray | None = None) -> Queries:
+        probes = np.zeros(len(X)) if y is None else np.array(y)
+        return Queries(self.binner.transform(X), np.full(len(X), NEW_ROW), probes)
+
+    def own_queries(self, ranks: np.ndarray) -> Queries:
+        """Training rows, to be read out of bag."""
+        return Queries(self.codes[ranks], ranks, self.neighbours.y[ranks])
+
+    def read(
+        self,
+        trees: Trees,
+        queries: Queries,
+        levels: np.ndarray = NO_LEVELS,
+        *,
+        min_size: int = 1,
+        leaf_limit: int,
+        n_jobs: int | None,
+    ) -> Readings:
+        def read_chunk(start: int) -> Readings:
+            chunk = Queries(*(part[start : start + CHUNK] for part in queries))
+            return read_leaves(trees, self.neighbours, chunk, levels, min_size, leaf_limit)
+
+        starts = range(0, max(len(queries.rows), 1), CHUNK)
+        chunks = on_threads(read_chunk, starts, n_jobs, "Reading leaves")
+        return Readings(*map(np.concatenate, zip(*chunks, strict=True)))
+
+
+class TrainingSet(RankedRows):
+    """Ranked rows, with all that growing trees on them takes."""
 
     def __init__(
         self,
@@ -84,31 +121,8 @@ class TrainingSet:
             grown.pop()
         return Trees(nodes, starts, members, in_bag)
 
-    def new_queries(self, X: np.ndarray, y: np.ndarray | None = None) -> Queries:
-        probes = np.zeros(len(X)) if y is None else np.array(y)
-        return Queries(self.binner.transform(X), np.full(len(X), NEW_ROW), probes)
-
-    def own_queries(self, ranks: np.ndarray) -> Queries:
-        """Training rows, to be read out of bag."""
-        return Queries(self.codes[ranks], ranks, self.rows.y[ranks])
-
-    def read(
-        self,
-        trees: Trees,
-        queries: Queries,
-        levels: np.ndarray = NO_LEVELS,
-        *,
-        min_size: int = 1,
-        leaf_limit: int,
-        n_jobs: int | None,
-    ) -> Readings:
-        def read_chunk(start: int) -> Readings:
-            chunk = Queries(*(part[start : start + CHUNK] for part in queries))
-            return read_leaves(trees, self.neighbours, chunk, levels, min_size, leaf_limit)
-
-        starts = range(0, max(len(queries.rows), 1), CHUNK)
-        chunks = on_threads(read_chunk, starts, n_jobs, "Reading leaves")
-        return Readings(*map(np.concatenate, zip(*chunks, strict=True)))
+    def for_reading(self) -> RankedRows:
+        return RankedRows(self.binner, self.neighbours, self.codes, self.order)
 
 
 def on_threads(

@@ -1,15 +1,18 @@
 """A forest that chooses its leaf size and corrects its levels on rows that it did not fit."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qmodels import Feature, Rows, make_folds, mean_pinball
+from qmodels_plugins.checking import check_array, check_indices, require
+from qmodels_plugins.trees.binning import Binner
 from qmodels_plugins.trees.calibration import KNOTS, LevelMap
-from qmodels_plugins.trees.engine import NO_LEVELS, TrainingSet
+from qmodels_plugins.trees.engine import NO_LEVELS, RankedRows, TrainingSet
 from qmodels_plugins.trees.growing import Settings
-from qmodels_plugins.trees.leaves import Queries, Readings, Trees
+from qmodels_plugins.trees.leaves import Neighbours, Queries, Readings, Trees
+from qmodels_plugins.trees.packing import pack_trees, unpack_trees
 from qmodels_plugins.trees.splitting import splittable
 
 LEAF_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
@@ -73,13 +76,14 @@ class Forest:
     ) -> None:
         self.plan, rows = plan, splittable(rows)
         self.is_out_of_bag_fair = plan.bootstrap and rows.time is None
-        self.training = TrainingSet(X, rows, features, rng, plan.on_residuals)
+        training = TrainingSet(X, rows, features, rng, plan.on_residuals)
+        self.training = training.for_reading()
         # Unequal weights make a sample of a leaf worth less, so more of it is read.
         inequality = np.mean(rows.weights**2) / rows.weights.mean() ** 2
         self.leaf_limit = round(LEAF_LIMIT * inequality) if plan.calibrate else UNLIMITED
         calibrates = plan.calibrate and not plan.mean_only
         needs_trial = plan.min_leaf is None or calibrates
-        trial = self._make_trial(X, rows, features, rng) if needs_trial else None
+        trial = self._make_trial(training, X, rows, features, rng) if needs_trial else None
 
         self.min_leaf = plan.min_leaf or (self._choose_leaf_size(trial, rng) if trial else 1)
         self.level_map = LevelMap(KNOTS)
@@ -97,7 +101,7 @@ class Forest:
                 self.trial_quantiles = np.full((len(X), len(plan.levels)), np.nan)
                 self.trial_quantiles[trial.held_out] = readings.quantiles
         if not (calibrates and self.is_out_of_bag_fair):
-            self.trees = self._grow(self.training, self.min_leaf, plan.n_trees, rng)
+            self.trees = self._grow(training, self.min_leaf, plan.n_trees, rng)
 
     def read(
         self, X: np.ndarray, levels: np.ndarray = NO_LEVELS, y: np.ndarray | None = None
@@ -116,7 +120,29 @@ class Forest:
             return self.read_out_of_bag(np.array(self.plan.levels)).quantiles
         return self.trial_quantiles
 
-    def _read(self, training: TrainingSet, queries: Queries, levels: np.ndarray) -> Readings:
+    def forget_features(self) -> None:
+        """Drop the training rows' features, which only reading out of bag needs."""
+        self.training.codes = self.training.codes[:0].copy()
+        self.training.order = self.training.order[:0].copy()
+
+    def export_state(self) -> dict[str, Any]:
+        training = vars(self.training) | {"neighbours": self.training.neighbours._asdict()}
+        packed = {"training": training, "trees": pack_trees(self.trees)}
+        return vars(self) | packed | {"level_map": self.level_map.raw_levels}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        self.plan, self.min_leaf = Plan(**vars(state["plan"])), int(state["min_leaf"])
+        self.is_out_of_bag_fair = bool(state["is_out_of_bag_fair"])
+        self.trial_quantiles, self.leaf_limit = state["trial_quantiles"], int(state["leaf_limit"])
+        require(0 < self.leaf_limit <= UNLIMITED, "leaf_limit is out of range")
+        raw_levels = check_array(state["level_map"], "level_map", np.float64, len(KNOTS))
+        require(np.isfinite(raw_levels).all(), "level_map is not finite")
+        self.level_map = LevelMap(raw_levels)
+        self.training = _restore_rows(**state["training"])
+        n_rows, n_views = len(self.training.neighbours.y), len(self.training.binner.views)
+        self.trees = unpack_trees(state["trees"], n_rows, n_views)
+
+    def _read(self, training: RankedRows, queries: Queries, levels: np.ndarray) -> Readings:
         level_map, n_jobs = self.level_map, self.plan.n_jobs
         quantiles, mean, below, through = training.read(
             self.trees, queries, level_map.to_raw(levels), leaf_limit=self.leaf_limit, n_jobs=n_jobs
@@ -130,12 +156,16 @@ class Forest:
         return training.grow(settings, self.plan.bootstrap, rng, self.plan.n_jobs)
 
     def _make_trial(
-        self, X: np.ndarray, rows: Rows, features: list[Feature], rng: np.random.Generator
+        self,
+        training: TrainingSet,
+        X: np.ndarray,
+        rows: Rows,
+        features: list[Feature],
+        rng: np.random.Generator,
     ) -> _Trial | None:
         """Out-of-bag rows where they are a fair test; otherwise a quarter of the rows, held out."""
         if self.is_out_of_bag_fair:
             ranks = rng.permutation(len(X))[:CALIBRATION_ROWS]
-            training = self.training
             return _Trial(training, training.own_queries(ranks), training.rows.weights[ranks])
         folds = make_folds(rows, 4 if rows.time is None else 3, rng)
         if not folds:
@@ -172,3 +202,18 @@ class Forest:
         if self.plan.mean_only:
             return float(np.average((y - readings.mean[was_read]) ** 2, weights=weights))
         return mean_pinball(y, readings.quantiles[was_read], TUNING_LEVELS, weights)
+
+
+def _restore_rows(
+    binner: Binner, neighbours: dict[str, Any], codes: np.ndarray, order: np.ndarray
+) -> RankedRows:
+    y = check_array(neighbours["y"], "y", np.float64, None)
+    weights = check_array(neighbours["weights"], "weights", np.float64, None)
+    groups = check_array(neighbours["groups"], "groups", np.int32, len(y))
+    require(len(y) > 0 and len(weights) in (0, len(y)), "a forest lacks rows or weights")
+    require(((weights > 0) & np.isfinite(weights)).all(), "a weight is not positive and finite")
+    check_indices(check_array(order, "order", np.integer, None), "order", len(y))
+    require(len(order) in (0, len(y)), "order lacks rows")
+    binner = Binner(list(binner.views))
+    check_array(codes, "codes", np.uint16, len(order), len(binner.views))
+    return RankedRows(binner, Neighbours(y, weights, groups), codes, order)

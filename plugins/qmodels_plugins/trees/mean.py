@@ -25,12 +25,13 @@ class ForestMean:
         self.forest = Forest(X, rows, features, replace(plan, mean_only=True), rng)
         if self.forest.is_out_of_bag_fair:
             self.held_out = self.forest.read_out_of_bag().mean
-            return
-        self.held_out = np.full(len(X), np.nan)
-        plan = replace(self.forest.plan, min_leaf=self.forest.min_leaf)
-        for train, test in make_folds(rows, N_FOLDS, rng):
-            forest = Forest(X[train], rows.take(train), features, plan, rng)
-            self.held_out[test] = forest.read(X[test]).mean
+        else:
+            self.held_out = np.full(len(X), np.nan)
+            plan = replace(self.forest.plan, min_leaf=self.forest.min_leaf)
+            for train, test in make_folds(rows, N_FOLDS, rng):
+                forest = Forest(X[train], rows.take(train), features, plan, rng)
+                self.held_out[test] = forest.read(X[test]).mean
+        self.forest.forget_features()
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.forest.read(X).mean

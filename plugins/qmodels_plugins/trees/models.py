@@ -30,6 +30,24 @@ class _TreeModel(BaseQuantileModel):
         X = np.arange(40.0)[:, None]
         type(self)(random_state=0).fit(X, X[:, 0]).predict(X)
 
+    @classmethod
+    def helper_classes(cls) -> dict[str, type]:
+        from qmodels_plugins.trees import binning, boosting, forest, mean, residuals
+
+        return {
+            "Binner": binning.Binner,
+            "BoostedLocation": boosting.BoostedLocation,
+            "ConstantWidth": residuals.ConstantWidth,
+            "Forest": forest.Forest,
+            "ForestMean": mean.ForestMean,
+            "LinearTrend": LinearTrend,
+            "LocalWidth": residuals.LocalWidth,
+            "NoTrend": NoTrend,
+            "Plan": forest.Plan,
+            "Scale": residuals._Scale,
+            "View": binning._View,
+        }
+
     def _make_encoder(self) -> None:
         return None
 
@@ -38,7 +56,7 @@ class _TreeModel(BaseQuantileModel):
         if self.n_jobs is not None and (self.n_jobs == 0 or not _is_whole(self.n_jobs)):
             raise InputError(f"n_jobs={self.n_jobs!r} must be a number of threads, or -1 for all.")
         rows = splittable(rows)
-        self.trend_: LinearTrend | NoTrend = NoTrend(len(X))
+        self.trend_: LinearTrend | NoTrend = NoTrend()
         if self.trend:
             self.trend_ = LinearTrend(X, rows, self.schema_.features, self._directions())
         self._grow(X, rows, self._rng())

@@ -10,8 +10,7 @@ N_FOLDS = 10
 
 
 class NoTrend:
-    def __init__(self, n_rows: int) -> None:
-        self.held_out = np.zeros(n_rows)
+    held_out = np.zeros(1)  # It broadcasts to any number of rows.
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return np.zeros(len(X))

@@ -1,0 +1,53 @@
+"""One object as named values, and back."""
+
+from dataclasses import fields, is_dataclass
+from inspect import getattr_static, isroutine
+from typing import Any
+
+from qmodels.model.parameters import constructor_arguments
+from qmodels.storage import scikit_learn
+
+State = dict[str, Any]
+
+
+def take_apart(value: Any) -> dict[str, State] | None:
+    """Its "state", and a model's "parameters" if it has the pair. None if some state is hidden."""
+    kind = type(value)
+    if scikit_learn.owns(kind):
+        return {"state": scikit_learn.export_state(value)}
+    if _is_named_tuple(kind):
+        return {"state": value._asdict()}
+    if hasattr(kind, "export_state"):
+        parameters = {"parameters": constructor_arguments(value)} if hasattr(kind, "fit") else {}
+        return parameters | {"state": value.export_state()}
+    if kind.__new__ is not object.__new__:
+        return None
+    attributes: Any = object.__getstate__(value) or {}
+    if isinstance(attributes, tuple):  # It has slots.
+        attributes = (attributes[0] or {}) | attributes[1]
+    return {"state": attributes}
+
+
+def put_together(kind: Any, state: State, parameters: State | None = None) -> Any:
+    if _is_named_tuple(kind):
+        return kind(**state)
+    for name in state:
+        if name.startswith("__") or isroutine(getattr_static(kind, name, None)):
+            raise ValueError(f"{kind.__name__}.{name} is not an attribute that can be restored")
+    if scikit_learn.owns(kind):
+        return scikit_learn.restore(kind, state)
+    if hasattr(kind, "restore_state"):
+        value = kind(**parameters or {}) if hasattr(kind, "fit") else object.__new__(kind)
+        value.restore_state(state)
+        return value
+    value = object.__new__(kind)
+    for name, attribute in state.items():
+        object.__setattr__(value, name, attribute)  # Frozen dataclasses allow no other way.
+    for field in fields(kind) if is_dataclass(kind) else ():
+        if field.init:
+            getattr(value, field.name)
+    return value
+
+
+def _is_named_tuple(kind: type) -> bool:
+    return issubclass(kind, tuple) and hasattr(kind, "_fields")
