@@ -44,26 +44,30 @@ def read(tmp_path):
         pytest.param(CLEAN.replace("\n", ",\n"), id="trailing delimiter"),
         pytest.param(CLEAN.replace(",,", ",N/A,"), id="N/A"),
         pytest.param(CLEAN.replace("-", "\N{MINUS SIGN}"), id="typographic minus"),
+        pytest.param(CLEAN.encode("cp1252"), id="Windows"),
+        pytest.param(CLEAN.encode("utf-16"), id="UTF-16"),
+        pytest.param(CLEAN.encode("utf-16-le"), id="UTF-16 without a mark"),
+        pytest.param("Rents in 2024\n" + CLEAN, id="title"),
+        pytest.param("Rents in 2024,,,\n" + CLEAN, id="padded title"),
+        pytest.param("Rents, 2024\nSaved:;31.12.2024\n\n" + GERMAN, id="title and date"),
+        pytest.param(CLEAN.replace("\n", "\r"), id="CR"),
+        pytest.param(CLEAN.replace("New York", '"New York"').replace(",", ", "), id="quotes"),
+        pytest.param(CLEAN.replace(",007,", ', "007",'), id="space before a quote"),
+        *(
+            pytest.param(CLEAN.replace(",,", f",{word},"), id=word)
+            for word in ("NULL", "-", "?", ".", "None", "#DIV/0!")
+        ),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, content):
     pd.testing.assert_frame_equal(read(content), EXPECTED)
 
 
-@pytest.mark.parametrize(
-    ("content", "message", "options"),
-    [
-        (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
-        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
-        ("Rents in 2024\n" + CLEAN, "--skip-rows", {"skip_rows": 1}),
-        ("Rents in 2024,,,\n" + CLEAN, "--skip-rows", {"skip_rows": 1}),
-        (CLEAN.replace(",,", ",T,"), "'floor area'.*--missing 'T'", {"missing": ["T"]}),
-    ],
-)
-def test_a_refusal_names_the_option_that_settles_it(read, content, message, options):
-    with pytest.raises(InputError, match=message):
+def test_a_stray_value_is_refused_with_the_option_that_settles_it(read):
+    content = CLEAN.replace(",,", ",T,")
+    with pytest.raises(InputError, match=r"'floor area'.*--missing 'T'"):
         read(content)
-    pd.testing.assert_frame_equal(read(content, **options), EXPECTED)
+    pd.testing.assert_frame_equal(read(content, missing=["T"]), EXPECTED)
 
 
 @pytest.mark.parametrize(

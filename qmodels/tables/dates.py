@@ -1,0 +1,171 @@
+"""Dates and times in their usual spellings, and as a spreadsheet's serial numbers."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from qmodels.errors import InputError
+from qmodels.tables.cells import Cells, count, first, matches
+
+_MONTH = (
+    "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_YEAR = r"(?:\d{4}|\d\d)"
+_DAY = (
+    rf"\d{{4}}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]{_YEAR}|\d{{4}}年\d\d?月\d\d?日"
+    rf"|(?:[A-Z][a-z]+, )?(?:\d\d?[ /-]?{_MONTH}[ /-]?|{_MONTH} \d\d?,? ){_YEAR}"
+)
+_CLOCK = r"\d\d?:\d\d.*"
+DATE = rf"(?:{_DAY})(?:(?:,? +|T){_CLOCK})?"
+MONTH_OF_YEAR = rf"\d{{4}}[/-]\d\d|\d\d?/\d{{4}}|{_MONTH}[ -]{_YEAR}"
+# Days since 1899 from 1954 to 2064, as a spreadsheet shows a date that has lost its format.
+_SERIAL = r"[2-5]\d{4}([.,]\d+)?"
+NUMBERED = rf"{_SERIAL}|(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+_SERIAL_ORIGIN = pd.Timestamp("1899-12-30")
+
+_ISO = "%Y-%m-%d"
+_ORDERED = {
+    "day": [f"%d{gap}%m{gap}%Y" for gap in "/.-"],
+    "month": [f"%m{gap}%d{gap}%Y" for gap in "/.-"],
+}
+_PLAIN = [
+    *(f"%Y{gap}%m{gap}%d" for gap in "-/."),
+    "%Y年%m月%d日",
+    *(
+        weekday + form.replace("%b", month)
+        for weekday in ("", "%a, ", "%A, ")
+        for month in ("%b", "%B")
+        for form in ("%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%b %d, %Y", "%b %d %Y")
+    ),
+    # Not Jan-20, which may be a day.
+    *("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%Y", "%B-%Y"),
+]
+_CLOCKS = [
+    hours + seconds + ending
+    for hours, endings in (("%H", ("", "%z", " %z")), ("%I", (" %p", "%p")))
+    for ending in endings
+    for seconds in (":%M", ":%M:%S", ":%M:%S.%f")
+]
+_OVER_12 = r"(1[3-9]|2\d|3[01])"
+_SHOWS = {
+    "day": rf"{_OVER_12}[./-]\d\d?[./-]\d{{4}}.*",
+    "month": rf"\d\d?[./-]{_OVER_12}[./-]\d{{4}}.*",
+}
+_EITHER_ORDER = r"\d\d?[./-]\d\d?[./-]\d{4}.*"
+_OFFSET = r".*:\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)"
+
+
+def order_of(date_format: str | None) -> str | None:
+    """Whether a format has the "day" or the "month" first, if it says how to read 01/02/2024."""
+    leading = re.match("%([dm]).%[dm]", date_format or "")
+    return {"d": "day", "m": "month"}[leading[1]] if leading else None
+
+
+def shown_format(cells: Cells) -> str | None:
+    """The format of the days, unless day and month may be either way round."""
+    if not len(cells.sample):
+        return None
+    if not count(cells.sample, _EITHER_ORDER):
+        return _format_of(re.split(f"(,? +|T){_CLOCK}", cells.sample[0].as_py())[0], _PLAIN)
+    for texts in (cells.sample, cells.values):
+        order = max(_SHOWS, key=lambda order: count(texts, _SHOWS[order]))
+        if example := first(texts, matches(texts, _SHOWS[order])):
+            return _format_of(re.split("[ ,T]", example)[0], _ORDERED[order])
+    return None
+
+
+def needs_format(cells: Cells) -> bool:
+    """Whether there are dates whose order or century only a format can give."""
+    return count(cells.sample, rf"{_EITHER_ORDER}|.*[^\d:]\d\d([ ,T].*)?") > 0
+
+
+def read_dates(cells: Cells, date_format: str | None) -> pd.Series:
+    """Timestamps, which have a time zone if the file gives one."""
+    if cells.stored is None or not pa.types.is_timestamp(cells.stored.type):
+        cells = Cells.of(cells.name, cells.as_text(), cells.missing)
+        return _parse(cells, date_format)
+    stored = cells.stored.to_pandas()
+    if not len(cells.sample):
+        return stored
+    return stored.fillna(without_zone(_parse(cells, date_format)))
+
+
+def without_zone(dates: pd.Series) -> pd.Series:
+    return dates if dates.dt.tz is None else dates.dt.tz_convert(None)
+
+
+def _parse(cells: Cells, date_format: str | None) -> pd.Series:
+    if date_format in (None, _ISO):
+        with suppress(pa.ArrowInvalid):
+            cells.sample[:20].cast(pa.timestamp("us"))  # Failing on a whole column takes long.
+            return cells.written.cast(pa.timestamp("us")).to_pandas()
+    encoded = cells.values.combine_chunks().dictionary_encode()
+    texts = encoded.dictionary
+    dates = _in_formats(texts, [date_format] if date_format else [])
+    for reader in (_as_days_and_clocks, _as_numbered):
+        if len(unread := dates.index[dates.isna()]):
+            dates[unread] = reader(texts.take(unread.to_numpy()), order_of(date_format)).to_numpy()
+    if unreadable := first(texts, pa.array(dates.isna())):
+        raise _refusal(cells, unreadable, date_format)
+    dates = pa.array(dates).take(encoded.indices).to_pandas()
+    return dates.dt.tz_localize("UTC") if count(texts, _OFFSET) else dates
+
+
+def _as_days_and_clocks(texts: pa.Array, order: str | None) -> pd.Series:
+    """Apart, days and times of day have few distinct values."""
+    parts = pc.extract_regex(texts, f"^(?P<day>.*?)(?:(?:,? +|T)(?P<clock>{_CLOCK}))?$")
+    days, clocks = (part.fill_null("") for part in parts.flatten())
+    dates = _in_formats(days, _PLAIN + _ORDERED[order or "day"])
+    if order is None:
+        dates = dates.where(dates == _in_formats(days, _PLAIN + _ORDERED["month"]))
+    clocks = pc.if_else(pc.equal(clocks, ""), "00:00", clocks)
+    clocks = pc.replace_substring_regex(clocks, " ?(UTC|GMT)$", "Z")
+    clocks = pc.replace_substring_regex(clocks, r"([+-]\d\d)$", r"\1:00")
+    clocks = pc.replace_substring_regex(clocks, r"[.,](\d{1,6})\d*", r".\1")
+    return dates + (_in_formats(clocks, _CLOCKS) - pd.Timestamp("1900-01-01").as_unit("us"))
+
+
+def _as_numbered(texts: pa.Array, order: str | None) -> pd.Series:
+    """Serial numbers, and dates written as 20240131."""
+    serials = pc.replace_substring(pc.if_else(matches(texts, _SERIAL), texts, None), ",", ".")
+    seconds = (serials.cast(pa.float64()).to_pandas() * 86400).round()
+    dates = (_SERIAL_ORIGIN + pd.to_timedelta(seconds, unit="s")).astype("datetime64[us]")
+    return dates.fillna(_in_formats(pc.if_else(matches(texts, r"\d{8}"), texts, ""), ["%Y%m%d"]))
+
+
+def _in_formats(texts: pa.Array, formats: Iterable[str]) -> pd.Series:
+    """Each text in the first format that fits it, in UTC if it has an offset; NaT if none does."""
+    encoded = texts.dictionary_encode()
+    unread = encoded.dictionary.to_pandas()
+    dates = pd.Series(pd.NaT, unread.index, "datetime64[us]")
+    unread = unread[unread.str.contains(r"\d")]  # pandas reads "now" and "today" in any format.
+    for form in formats:
+        if unread.empty:
+            break
+        read = pd.to_datetime(unread, format=form, errors="coerce", utc=True).dropna()
+        dates[read.index] = without_zone(read).dt.as_unit("us")
+        unread = unread.drop(read.index)
+    return dates.take(encoded.indices.to_numpy()).reset_index(drop=True)
+
+
+def _format_of(text: str, formats: list[str]) -> str | None:
+    for form in formats:
+        with suppress(ValueError):
+            datetime.strptime(text, form)
+            return form
+    return None
+
+
+def _refusal(cells: Cells, text: str, date_format: str | None) -> InputError:
+    if not re.fullmatch(f"{DATE}|{MONTH_OF_YEAR}", text) or date_format is not None:
+        return cells.refuse(f"dates as {date_format}" if order_of(date_format) else "dates", text)
+    return InputError(
+        f"Column {cells.name!r} has dates such as {text!r}, which have no single reading. Pass "
+        f"--date-format (date_format=), such as '%d/%m/%Y', or --text {cells.name!r} (text=)."
+    )

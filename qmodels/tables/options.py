@@ -1,0 +1,76 @@
+"""What a user says about a file, and what reading it finds out about each column."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from qmodels.errors import InputError
+
+Kind = Literal["number", "date", "boolean", "text"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The keywords of `read_table`. None means "find out"."""
+
+    text: Collection[str] = ()
+    missing: Collection[str] = ()
+    decimal: str | None = None
+    date_format: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        for field in ("text", "missing"):
+            given = getattr(self, field)
+            texts = [given] if isinstance(given, str) else given
+            object.__setattr__(self, field, tuple(map(str, texts)))
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise InputError(f"skip_rows={self.skip_rows} must be 0 or more.")
+        if self.date_format is not None:
+            _check_date_format(self.date_format)
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column is written: enough to read more of it in the same way.
+
+    `decimal` and `date_format` are None where the file did not show them. `keeps_na` marks
+    two-letter codes, among which NA is Namibia or North America and not a missing value.
+    """
+
+    kind: Kind
+    decimal: str | None = None
+    date_format: str | None = None
+    keeps_na: bool = False
+
+    def describe(self) -> str:
+        if self.kind == "number":
+            return "numbers with a decimal comma" if self.decimal == "," else "numbers"
+        if self.kind == "date":
+            return f"dates as {self.date_format}" if self.date_format else "dates"
+        if self.kind == "boolean":
+            return "true or false"
+        return "two-letter codes" if self.keeps_na else "text"
+
+
+def _check_date_format(date_format: str) -> None:
+    try:
+        pd.to_datetime(pd.Series(["x"]), format=date_format, errors="coerce")
+    except (ValueError, re.error):  # The latter for a repeated part, as in %d/%d/%Y.
+        raise InputError(f"{date_format!r} is not a date format such as '%d/%m/%Y'.") from None
+
+
+def _check_encoding(encoding: str) -> None:
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise InputError(f"There is no encoding named {encoding!r}. Try cp1252.") from None
