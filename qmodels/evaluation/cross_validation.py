@@ -10,10 +10,10 @@ import numpy as np
 from qmodels.data.splits import Fold
 from qmodels.evaluation.candidates import label_models, prepare
 from qmodels.evaluation.dataset import Dataset
-from qmodels.evaluation.forecast import check_distinct_levels
-from qmodels.evaluation.splitting import split
+from qmodels.evaluation.splitting import Backtest, split
 from qmodels.evaluation.trial import Failure, Job, Trial, one_line
 from qmodels.evaluation.workers import run_jobs
+from qmodels.model.levels import check_distinct_levels
 from qmodels.model.parameters import check_number
 from qmodels.progress import track
 
@@ -56,10 +56,17 @@ class Plan:
         folds = split(data, cv, test, random_state)
         return cls(data, folds, levels, labelled, cv if test is None else None, random_state)
 
+    @property
+    def is_given(self) -> bool:
+        """Whether the predictions were made elsewhere, so that nothing is fitted here."""
+        return not any(len(fold.train) for fold in self.folds)
+
     def runs(self, data_name: str = "", *, keep_last_model: bool = False) -> dict[str, "Run"]:
         """Each model's jobs, or the reason that it cannot have any."""
         levels, runs = np.sort(self.quantiles), {}
         kept = len(self.folds) - 1 if keep_last_model else None
+        is_backtest = isinstance(self.cv, Backtest)
+        steps = self.cv.steps(self.data, self.folds) if is_backtest else [()] * len(self.folds)
         for label, model in self.models.items():
             try:
                 template = prepare(model, levels, self.random_state)
@@ -68,8 +75,8 @@ class Plan:
                 continue
             runs[label] = Run(
                 [
-                    Job(data_name, label, position, template, fold, levels, position == kept)
-                    for position, fold in enumerate(self.folds)
+                    Job(data_name, label, at, template, fold, levels, at == kept, steps[at])
+                    for at, fold in enumerate(self.folds)
                 ]
             )
         return runs

@@ -8,6 +8,7 @@ import pandas as pd
 
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Schema, Table, as_table
+from qmodels.data.twins import group_twins
 from qmodels.errors import InputError, unknown_name
 
 
@@ -16,7 +17,8 @@ class Dataset(NamedTuple):
 
     `structure` has the weights, groups and times as the user gave them, and `role_names` the
     columns that they came from. `clocks` names the features that only ever move one way in time,
-    such as the time itself or the year.
+    such as the time itself or the year. `twins` numbers the sets of exact copies, if there are
+    too many for chance and no groups or times.
     """
 
     table: Table
@@ -25,6 +27,7 @@ class Dataset(NamedTuple):
     role_names: dict[str, str]
     target_name: str
     clocks: tuple[Any, ...]
+    twins: np.ndarray | None
 
     @classmethod
     def check(
@@ -42,7 +45,13 @@ class Dataset(NamedTuple):
         structure = {role: _positional(of) for role, of in given.items() if of is not None}
         names = {role: _name(given[role], "one value for each row") for role in structure}
         clocks = () if rows.time is None else _clocks(schema, values, rows.time)
-        return cls(table, rows, structure, names, _name(y, "y"), clocks)
+        twins = group_twins(values, rows).groups if rows.groups is None else None
+        return cls(table, rows, structure, names, _name(y, "y"), clocks, twins)
+
+    @property
+    def units(self) -> Rows:
+        """The rows, grouped into what is held out together and counts once as evidence."""
+        return self.rows if self.twins is None else self.rows._replace(groups=self.twins)
 
     def fingerprint(self) -> str:
         """A digest that changes with any name, type or value, and with the order of the rows."""

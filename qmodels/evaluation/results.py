@@ -1,7 +1,7 @@
 """What a comparison found, as numbers."""
 
 import pickle
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from qmodels.data.schema import Schema, Table, take_rows
 from qmodels.errors import InputError, unknown_name
 from qmodels.evaluation.audit import Audit
 from qmodels.evaluation.bins import bin_feature
+from qmodels.evaluation.breaches import backtest_breaches
 from qmodels.evaluation.candidates import BASELINE
 from qmodels.evaluation.capture import recorded_warnings
 from qmodels.evaluation.cross_validation import Plan, Run, distinct
@@ -22,6 +23,7 @@ from qmodels.evaluation.importance import shuffle_columns
 from qmodels.evaluation.scores import score
 from qmodels.evaluation.series import time_series_warning
 from qmodels.evaluation.significance import SIGNIFICANCE, loss_differences
+from qmodels.evaluation.splitting import twins_warning
 from qmodels.model.parameters import check_number
 from qmodels.model.wrappers import predict_quantiles
 from qmodels.progress import silenced
@@ -55,7 +57,7 @@ class Results:
     @cached_property
     def forecasts(self) -> dict[str, Forecast]:
         """The forecast of the `tested` rows by each model that ran, best first."""
-        rows, levels = self.data.rows.take(self.tested), np.sort(self.plan.quantiles)
+        rows, levels = self.data.units.take(self.tested), np.sort(self.plan.quantiles)
         if rows.groups is None and (np.diff(self.tested) == 0).any():
             # A row that several folds test is still one piece of evidence.
             rows = rows._replace(groups=np.unique(self.tested, return_inverse=True)[1])
@@ -134,8 +136,8 @@ class Results:
         """The warnings about the table and its folds, whatever the model."""
         if self.data.clocks:
             return self._extrapolations()
-        warning = time_series_warning(self.data, self.plan.folds)
-        return [warning] if warning else []
+        checks = (time_series_warning, twins_warning)
+        return [warning for check in checks if (warning := check(self.data, self.plan.folds))]
 
     def all_warnings(self) -> list[str]:
         """Those about the data, then each of the others after all the models that raised it."""
@@ -165,6 +167,12 @@ class Results:
         if name not in self.features.columns:
             raise unknown_name("feature", name, self.features.columns)
         return self.features[name]
+
+    def breaches(self, levels: Sequence[float] | None = None) -> pd.DataFrame:
+        """Every model's `backtest_breaches`, indexed by level and then by model, best first."""
+        tables = {name: backtest_breaches(of, levels) for name, of in self.forecasts.items()}
+        table = pd.concat(tables, names=["model"]).reset_index("model")
+        return table.sort_values("level", kind="stable").set_index(["level", "model"])
 
     def weak_spots(self, model: str) -> pd.DataFrame:
         """The bins of the prediction, features, groups and time in which coverage is off."""

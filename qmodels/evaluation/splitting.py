@@ -16,6 +16,7 @@ from qmodels.data.splits import Fold, make_folds
 from qmodels.errors import InputError
 from qmodels.evaluation.dataset import Dataset
 from qmodels.evaluation.forecast import read_moments
+from qmodels.evaluation.replay import Step
 from qmodels.model.parameters import check_number
 
 Span = int | str | timedelta
@@ -34,23 +35,45 @@ class Backtest:
     window : train on the latest span only. By default the window expands.
     gap : leave out the span before each test period, whose outcomes would not yet be known.
     refit_every : the span of each test period. By default there are `n_folds` of them.
+    update_every : within a test period, predict this span at a time, and first hand the outcomes
+        that are older than `gap` to each model that has `update`, such as `OnlineConformal`.
     """
 
     n_folds: int = 5
     window: Span | None = None
     gap: Span = 0
     refit_every: Span | None = None
+    update_every: Span | None = None
 
     def folds(self, data: Dataset, rng: np.random.Generator) -> list[Fold]:
         check_number("n_folds", self.n_folds, 1, whole=True)
-        if data.rows.time is None:
-            raise InputError("A backtest needs the time of each row. Name the time column.")
-        clock = _Clock(data.rows.time, read_moments(data.structure["time"]))
+        clock = _Clock(data)
         if self.refit_every is None:
             folds = make_folds(data.rows, self.n_folds, rng)
         else:
             folds = self._refits(data.rows, clock, rng)
         return [self._trim(fold, clock) for fold in folds]
+
+    def steps(self, data: Dataset, folds: list[Fold]) -> list[list[Step]]:
+        """For each fold, the order in which its test rows are predicted and become known."""
+        clock = _Clock(data)
+        return [[] if self.update_every is None else self._steps(fold, clock) for fold in folds]
+
+    def _steps(self, fold: Fold, clock: "_Clock") -> list[Step]:
+        order = np.argsort(clock.ranks[fold.test], kind="stable")
+        ranks, steps = clock.ranks[fold.test][order], []
+        n_issued = n_known = 0
+        while n_issued < len(order):
+            now = ranks[n_issued]
+            horizon = clock.shift(now, "update_every", self.update_every, 1)
+            known, issued = np.searchsorted(ranks, [self._known_until(now, clock), horizon])
+            steps.append(Step(order[n_known:known], order[n_issued:issued]))
+            n_known, n_issued = known, issued
+        return steps
+
+    def _known_until(self, now: int, clock: "_Clock") -> int:
+        """The first rank whose outcome is not yet known when `now` is predicted."""
+        return now if self.gap == 0 else clock.shift(now, "gap", self.gap, -1)
 
     def _refits(self, rows: Rows, clock: "_Clock", rng: np.random.Generator) -> list[Fold]:
         starts = [-(-len(clock.moments) // (self.n_folds + 1))]
@@ -73,9 +96,7 @@ class Backtest:
     def _trim(self, fold: Fold, clock: "_Clock") -> Fold:
         if len(fold.test) == 0:
             return fold
-        end = clock.ranks[fold.test].min()
-        if self.gap != 0:
-            end = clock.shift(end, "gap", self.gap, -1)
+        end = self._known_until(clock.ranks[fold.test].min(), clock)
         start = 0 if self.window is None else clock.shift(end, "window", self.window, -1)
         return Fold(clock.between(fold.train, start, end), fold.test)
 
@@ -83,8 +104,12 @@ class Backtest:
 class _Clock:
     """Each row's rank in time, and the moment of each rank."""
 
-    def __init__(self, ranks: np.ndarray, moments: np.ndarray) -> None:
-        self.ranks, self.moments = ranks, moments[np.unique(ranks, return_index=True)[1]]
+    def __init__(self, data: Dataset) -> None:
+        if data.rows.time is None:
+            raise InputError("A backtest needs the time of each row. Name the time column.")
+        self.ranks = data.rows.time
+        firsts = np.unique(self.ranks, return_index=True)[1]
+        self.moments = read_moments(data.structure["time"])[firsts]
 
     def between(self, rows: np.ndarray, start: int, end: int) -> np.ndarray:
         return rows[(start <= self.ranks[rows]) & (self.ranks[rows] < end)]
@@ -136,7 +161,7 @@ def split(data: Dataset, cv: Any, test: Any, random_state: int | None) -> list[F
         folds = _given_folds(data, _ask_splitter(data, cv), "cv")
     else:
         check_number("cv", cv, 2, whole=True)
-        folds = make_folds(data.rows, cv, rng)
+        folds = make_folds(data.units, cv, rng)
     weights = data.rows.weights
     folds = [fold for fold in folds if weights[fold.train].any() and weights[fold.test].any()]
     if not folds:
@@ -156,6 +181,16 @@ def find_leak(fold: Fold, rows: Rows) -> str | None:
     if rows.time is not None and rows.time[fold.train].max() > rows.time[fold.test].min():
         return "trains on rows later than those it tests"
     return None
+
+
+def twins_warning(data: Dataset, folds: list[Fold]) -> str | None:
+    """A warning if folds that the user chose test copies of the rows that they train on."""
+    if data.twins is None or not any(find_leak(fold, data.units) for fold in folds):
+        return None
+    return (
+        "Many rows are exact copies of others, and some test rows have a copy in training, which "
+        "flatters flexible models. Drop the copies, or pass a number as cv to keep them together."
+    )
 
 
 def _ask_splitter(data: Dataset, splitter: Any) -> list[tuple[np.ndarray, np.ndarray]]:

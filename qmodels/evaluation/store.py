@@ -21,7 +21,8 @@ def trial_keys(jobs: list[Job], data_fingerprint: str) -> dict[Job, str]:
         # What cannot be described cannot be recognised again, so it is always run afresh.
         model = uuid.uuid4().hex
     return {
-        job: joblib.hash([data_fingerprint, model, job.fold, job.levels], "sha1") for job in jobs
+        job: joblib.hash([data_fingerprint, model, job.fold, job.steps, job.levels], "sha1")
+        for job in jobs
     }
 
 

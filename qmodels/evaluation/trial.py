@@ -1,6 +1,7 @@
 """One model on one fold: the unit of work that goes to a worker."""
 
 import pickle
+from collections.abc import Sequence
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -11,11 +12,12 @@ from sklearn.base import clone
 from qmodels.data.schema import take_rows
 from qmodels.data.splits import Fold
 from qmodels.errors import ExtrapolationWarning, InputError, MissingDependencyError
+from qmodels.evaluation.candidates import BASELINE
 from qmodels.evaluation.capture import recorded_warnings
 from qmodels.evaluation.dataset import Dataset
 from qmodels.evaluation.fitting import fit
-from qmodels.evaluation.forecast import check_predictions
-from qmodels.model.wrappers import innermost, predict_quantiles
+from qmodels.evaluation.replay import Step, predict_in_steps
+from qmodels.model.wrappers import innermost
 from qmodels.progress import silenced
 
 
@@ -49,6 +51,7 @@ class Job:
     fold: Fold
     levels: np.ndarray
     keeps_model: bool = False
+    steps: Sequence[Step] = ()
 
     def attempt(self, data: Dataset, max_threads: int | None = None) -> Trial | Failure:
         try:
@@ -57,7 +60,8 @@ class Job:
         except Exception as error:
             return Failure.of(error)
         # A backtest is bound to leave the range of a clock. The comparison checks the rest itself.
-        expected = ExtrapolationWarning if data.clocks else ()
+        # The baseline ignores the features, however far out they are.
+        expected = ExtrapolationWarning if data.clocks or self.label == BASELINE else ()
         return trial._replace(
             warnings=[str(one) for one in caught if not isinstance(one, expected)]
         )
@@ -70,7 +74,7 @@ class Job:
         if data.rows.time is not None:
             # A model that is not told the times may still rely on the order of its rows.
             train = train[np.argsort(data.rows.time[train], kind="stable")]
-        X, rows = take_rows(data.table, train), data.rows.take(train)
+        X, rows = take_rows(data.table, train), data.units.take(train)
         getattr(innermost(model), "warm_up", lambda: None)()
         start = perf_counter()
         fit(model, X, rows, {role: values[train] for role, values in data.structure.items()})
@@ -78,13 +82,12 @@ class Job:
 
     def _run(self, data: Dataset, max_threads: int | None) -> Trial:
         model, fit_seconds = self.fit(data, max_threads)
-        X = take_rows(data.table, self.fold.test)
-        start = perf_counter()
-        predictions = predict_quantiles(model, X, self.levels.tolist())
-        predict_seconds = perf_counter() - start
-        checked = check_predictions(predictions, len(X), self.levels)
+        # Kept now, before updates show it the rows on which its importances are measured.
         kept = _pickled(model) if self.keeps_model else None
-        return Trial(checked, fit_seconds, predict_seconds, [], kept)
+        X, rows = take_rows(data.table, self.fold.test), data.rows.take(self.fold.test)
+        start = perf_counter()
+        predictions = predict_in_steps(model, X, rows, self.levels, self.steps)
+        return Trial(predictions, fit_seconds, perf_counter() - start, [], kept)
 
 
 def one_line(text: str) -> str:
