@@ -6,6 +6,7 @@ from qmodels.evaluation.breaches import (
     kupiec,
     rolling_breach_rate,
 )
+from qmodels.evaluation.curves import centile_table, timeline
 from qmodels.evaluation.decomposition import decompose_loss
 from qmodels.evaluation.diagnostics import (
     calibration_by_level,
@@ -30,6 +31,7 @@ __all__ = [
     "Scorer",
     "backtest_breaches",
     "calibration_by_level",
+    "centile_table",
     "christoffersen",
     "coverage_by_feature",
     "coverage_by_group",
@@ -44,4 +46,5 @@ __all__ = [
     "permutation_importance",
     "rank_histogram",
     "rolling_breach_rate",
+    "timeline",
 ]

@@ -86,5 +86,4 @@ class Audit:
 
     @cached_property
     def crossing_share(self) -> float:
-        """The share of rows in which a higher level has a lower quantile."""
-        return self.forecast.mean(np.diff(self.forecast.predictions).min(axis=1, initial=0) < 0)
+        return self.forecast.crossing_share()

@@ -8,14 +8,22 @@ import pandas as pd
 
 from qmodels.data.columns import MISSING_LABEL, CategoryColumn, DateColumn, learn_column
 from qmodels.data.empirical import weighted_quantile
-from qmodels.model.parameters import check_number
+from qmodels.errors import InputError
+from qmodels.model.parameters import check_choice, check_number
 
 MIN_ROWS_PER_BIN = 30
 MAX_CATEGORIES = 30
 MAX_PERIODS = 40
 OTHER_LABEL = "(other)"
-_CALENDAR = {"h": "%Y-%m-%d %H:00", "D": "%Y-%m-%d", "W": "week to %Y-%m-%d", "M": "%Y-%m"}
-_CALENDAR |= {"Q": "%Y Q%q", "Y": "%Y"}
+# Each period's unit in pandas, and the pattern of its labels.
+_CALENDAR = {
+    "hour": ("h", "%Y-%m-%d %H:00"),
+    "day": ("D", "%Y-%m-%d"),
+    "week": ("W", "week to %Y-%m-%d"),
+    "month": ("M", "%Y-%m"),
+    "quarter": ("Q", "%Y Q%q"),
+    "year": ("Y", "%Y"),
+}
 
 
 class Bins(NamedTuple):
@@ -65,13 +73,21 @@ def bin_moments(name: str, moments: np.ndarray) -> Bins:
     most = int(np.clip(len(moments) // MIN_ROWS_PER_BIN, 1, MAX_PERIODS))
     if moments.dtype.kind != "M":
         return bin_numbers(name, moments, min(most, 24))
-    for unit, pattern in _CALENDAR.items():
-        codes, periods = pd.DatetimeIndex(moments).to_period(unit).factorize(sort=True)
-        if len(periods) <= most:
-            labels = periods.strftime(pattern).tolist()
-            return Bins(name, codes, labels, periods.start_time.to_numpy())
+    for period, (unit, _) in _CALENDAR.items():
+        if pd.DatetimeIndex(moments).to_period(unit).nunique() <= most:
+            return bin_calendar(name, moments, period)
     years = bin_numbers(name, pd.DatetimeIndex(moments).year.to_numpy(float), min(most, 24))
     return years._replace(places=pd.Series(moments).groupby(years.codes).min().to_numpy())
+
+
+def bin_calendar(name: str, moments: np.ndarray, period: str) -> Bins:
+    """A bin for each hour, day, week, month, quarter or year that has rows."""
+    check_choice("period", period, tuple(_CALENDAR))
+    if moments.dtype.kind != "M":
+        raise InputError(f"period={period!r} needs dates as times. Pass dates, or leave it out.")
+    unit, pattern = _CALENDAR[period]
+    codes, periods = pd.DatetimeIndex(moments).to_period(unit).factorize(sort=True)
+    return Bins(name, codes, periods.strftime(pattern).tolist(), periods.start_time.to_numpy())
 
 
 def bin_groups(name: str, groups: Any) -> Bins:

@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from qmodels.errors import InputError
-from qmodels.evaluation.bins import Bins, bin_feature, bin_groups, bin_moments, bin_numbers
+from qmodels.evaluation.bins import (
+    Bins,
+    bin_calendar,
+    bin_feature,
+    bin_groups,
+    bin_moments,
+    bin_numbers,
+)
 from qmodels.evaluation.coverage import Coverage
 from qmodels.evaluation.forecast import Forecast, Interval
 from qmodels.evaluation.shares import measure_shares
@@ -95,9 +102,14 @@ def coverage_by_group(forecast: Forecast, *, level: float | None = None) -> pd.D
     return coverage_in_bins(forecast, bin_groups("group", forecast.group_names), level, clusterings)
 
 
-def coverage_by_time(forecast: Forecast, *, level: float | None = None) -> pd.DataFrame:
-    """Coverage within each period: by the calendar if the times are dates."""
-    periods = _periods(forecast)
+def coverage_by_time(
+    forecast: Forecast, period: str | None = None, *, level: float | None = None
+) -> pd.DataFrame:
+    """Coverage within each "hour", "day", "week", "month", "quarter" or "year".
+
+    By default the period is the shortest that gives few bins. Numeric times are cut into runs.
+    """
+    periods = _periods(forecast, period)
     # The usual blocks are about as long as a period, which would leave nothing to compare in it.
     ranks = pd.Series(forecast.rows.time).groupby(periods.codes)
     start, end = ranks.transform("min"), ranks.transform("max") + 1
@@ -106,9 +118,9 @@ def coverage_by_time(forecast: Forecast, *, level: float | None = None) -> pd.Da
     return coverage_in_bins(forecast, periods, level, clusterings)
 
 
-def loss_by_time(forecast: Forecast) -> pd.DataFrame:
-    """The mean pinball loss within each period."""
-    periods, weights = _periods(forecast), forecast.rows.weights
+def loss_by_time(forecast: Forecast, period: str | None = None) -> pd.DataFrame:
+    """The mean pinball loss within each of the periods of `coverage_by_time`."""
+    periods, weights = _periods(forecast, period), forecast.rows.weights
     totals = pd.Series(np.bincount(periods.codes, weights))
     losses = np.bincount(periods.codes, weights * forecast.loss_by_row()) / totals
     table = pd.DataFrame({"bin": periods.labels, "place": periods.places, "pinball": losses})
@@ -139,7 +151,9 @@ def _up_to(forecast: Forecast, level: float) -> Interval:
     return Interval(level, np.array(-np.inf), forecast.at(level).copy())
 
 
-def _periods(forecast: Forecast) -> Bins:
+def _periods(forecast: Forecast, period: str | None) -> Bins:
     if forecast.moments is None:
         raise InputError("A table by time needs the time of each row. Pass time=.")
-    return bin_moments("time", forecast.moments)
+    if period is None:
+        return bin_moments("time", forecast.moments)
+    return bin_calendar("time", forecast.moments, period)

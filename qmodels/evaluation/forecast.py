@@ -9,8 +9,8 @@ from qmodels.data.columns import as_dates, as_numbers, holds_dates
 from qmodels.data.rows import Rows
 from qmodels.errors import InputError
 from qmodels.model.levels import (
-    TOLERANCE,
     central_intervals,
+    check_distinct_levels,
     check_levels,
     find_levels,
     format_levels,
@@ -100,6 +100,10 @@ class Forecast(NamedTuple):
             absolute += weights[block] @ np.abs(gaps, out=gaps)
         return ((self.levels - 0.5) * signed + absolute / 2) / weights.sum()
 
+    def crossing_share(self) -> float:
+        """The share of rows in which a higher level has a lower quantile."""
+        return self.mean(np.diff(self.predictions).min(axis=1, initial=0) < 0)
+
     def _blocks(self) -> list[slice]:
         """Runs of rows that stay in the processor's cache."""
         step = max(_CACHED_CELLS // len(self.levels), 1)
@@ -143,15 +147,6 @@ def read_moments(time: Any) -> np.ndarray:
     return (
         as_dates(column, "time").to_numpy() if holds_dates(column) else as_numbers(column, "time")
     )
-
-
-def check_distinct_levels(quantiles: Any) -> np.ndarray:
-    """The levels in the order given. A repeated one would count twice in the mean loss."""
-    levels = check_levels(quantiles).round(15)
-    rising = np.sort(levels)
-    for repeated in rising[1:][np.diff(rising) <= TOLERANCE]:
-        raise InputError(f"quantiles has {repeated:g} twice. Give each level once.")
-    return levels
 
 
 def check_predictions(predictions: Any, n_rows: int, levels: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from qmodels.report.looks import GREY, INK, Look
 from qmodels.report.wording import percent
 
-_STYLE = {
+STYLE = {
     "axes.edgecolor": GREY,
     "axes.formatter.limits": (-4, 6),
     "axes.grid": True,
@@ -48,7 +48,7 @@ def label(text: str, limit: int = 36) -> str:
 def image(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> str:
     """`plot(*arguments, ax=..., **options)` as the address of an image that holds its own SVG."""
     svg = StringIO()
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
+    with style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(4.4, 3.3))
         axes = plot(*arguments, ax=figure.add_axes((0.185, 0.17, 0.785, 0.77)), **options)

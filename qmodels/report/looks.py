@@ -8,6 +8,7 @@ from qmodels.evaluation.candidates import BASELINE
 
 INK = "#1f2933"
 GREY = "#7b8794"
+ALARM = "#c1121f"
 
 # Okabe and Ito's palette, which stays distinct under colour blindness, less its faint yellow, and
 # then two of Tol's.

@@ -217,3 +217,20 @@ def test_weights_act_like_repeated_rows_and_an_empty_bin_is_left_out():
 def test_what_a_diagnostic_lacks_is_named(diagnose, message):
     with pytest.raises(InputError, match=message):
         diagnose(standard(np.zeros(5)))
+
+
+def test_a_period_can_be_chosen_where_the_times_are_dates():
+    dates = pd.date_range("2023-12-30", "2024-02-01")
+    y = 2.0 * (dates.month == 1)
+    forecast = Forecast.check(y, np.ones(len(y)), [0.9], time=dates)
+    months = coverage_by_time(forecast, "month", level=0.9)
+    assert months[["bin", "rows", "coverage"]].to_numpy().tolist() == [
+        ["2023-12", 2, 1],
+        ["2024-01", 31, 0],
+        ["2024-02", 1, 1],
+    ]
+    assert loss_by_time(forecast, "year")["bin"].tolist() == ["2023", "2024"]
+    with pytest.raises(InputError, match=r"period.*month"):
+        coverage_by_time(forecast, "M")
+    with pytest.raises(InputError, match="needs dates"):
+        coverage_by_time(Forecast.check(y, y, [0.9], time=range(len(y))), "month")

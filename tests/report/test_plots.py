@@ -6,7 +6,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from qmodels import compare, evaluation, report
+from qmodels import InputError, compare, create, evaluation, report
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +22,7 @@ def result():
 def tables(result):
     """The tables that each plot takes."""
     forecast = result.forecast("linear")
+    model = create("linear").fit(result.data.table, result.data.rows.y)
     coverages = [
         evaluation.coverage_by_prediction(forecast),
         evaluation.coverage_by_feature(forecast, result.feature(r"$\bad{$")),
@@ -31,6 +32,7 @@ def tables(result):
     return {
         "plot_breaches": [evaluation.backtest_breaches(forecast)],
         "plot_calibration_by_level": [evaluation.calibration_by_level(forecast)],
+        "plot_centiles": [evaluation.centile_table(model, {"x": [0.2, 0.8], r"$\bad{$": "b"})],
         "plot_coverage": coverages,
         "plot_coverage_by_interval": [evaluation.coverage_by_interval(forecast)],
         "plot_decomposition": [evaluation.decompose_loss(forecast)],
@@ -39,10 +41,11 @@ def tables(result):
         "plot_loss_by_time": [evaluation.loss_by_time(forecast)],
         "plot_rank_histogram": [evaluation.rank_histogram(forecast)],
         "plot_rolling_breach_rate": [evaluation.rolling_breach_rate(forecast, 0.95)],
+        "plot_timeline": [evaluation.timeline(forecast)],
     }
 
 
-@pytest.mark.parametrize("name", report.__all__)
+@pytest.mark.parametrize("name", [name for name in dir(report) if name.startswith("plot_")])
 def test_each_plot_draws_on_the_axes_given_and_returns_them(tables, name):
     for table in tables[name]:
         ax = Figure().subplots()
@@ -67,3 +70,22 @@ def test_a_long_rolling_rate_is_thinned_but_keeps_its_peak():
     drawn = report.plot_rolling_breach_rate(table, Figure().subplots()).lines[0].get_ydata()
     assert len(drawn) <= 400
     assert drawn.max() == table["rate"].max()
+
+
+def test_a_timeline_marks_only_the_breaches_of_its_outermost_levels():
+    predictions = np.tile([-2.0, -1, 1, 2], (5, 1))
+    forecast = evaluation.Forecast.check(
+        [-3, -2, 1.5, 2, 4], predictions, [0.05, 0.25, 0.75, 0.95], time=range(5)
+    )
+    ax = report.plot_timeline(evaluation.timeline(forecast), Figure().subplots())
+    drawn = {line.get_label(): line.get_xydata().tolist() for line in ax.lines}
+    assert (drawn["below 0.05"], drawn["above 0.95"]) == ([[0, -3]], [[4, 4]])
+
+
+def test_centile_curves_are_labelled_and_need_one_varying_feature():
+    index = pd.MultiIndex.from_product([["boy"], [2, 1]], names=["sex", "age"])
+    table = pd.DataFrame([[5, 6], [3, 4]], index, [0.03, 0.5])
+    ax = report.plot_centiles(table.loc["boy"], Figure().subplots())
+    assert [(text.get_text(), text.xy) for text in ax.texts] == [("3%", (2, 5)), ("50%", (2, 6))]
+    with pytest.raises(InputError, match=r"table.loc\['boy'\]"):
+        report.plot_centiles(table, ax)

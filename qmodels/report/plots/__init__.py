@@ -1,5 +1,6 @@
 """Plots of the diagnostics' tables."""
 
+from qmodels.report.canvas import STYLE
 from qmodels.report.plots.breaches import plot_breaches, plot_rolling_breach_rate
 from qmodels.report.plots.calibration import (
     plot_calibration_by_level,
@@ -7,6 +8,7 @@ from qmodels.report.plots.calibration import (
     plot_coverage_by_interval,
     plot_rank_histogram,
 )
+from qmodels.report.plots.curves import plot_centiles, plot_timeline
 from qmodels.report.plots.losses import (
     plot_decomposition,
     plot_differences,
@@ -15,8 +17,10 @@ from qmodels.report.plots.losses import (
 )
 
 __all__ = [
+    "STYLE",
     "plot_breaches",
     "plot_calibration_by_level",
+    "plot_centiles",
     "plot_coverage",
     "plot_coverage_by_interval",
     "plot_decomposition",
@@ -25,4 +29,5 @@ __all__ = [
     "plot_loss_by_time",
     "plot_rank_histogram",
     "plot_rolling_breach_rate",
+    "plot_timeline",
 ]
