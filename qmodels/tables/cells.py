@@ -1,6 +1,7 @@
 """One column of a file before it has a meaning, and the spellings of a missing value."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
 from functools import cached_property
@@ -80,6 +81,11 @@ class Cells:
         texts = pa.array(map(spell, distinct.to_pylist()), pa.string())
         return pc.coalesce(self.written, texts.take(pc.index_in(self.stored, distinct)))
 
+    def all_written(self) -> "Cells":
+        if self.stored is None:
+            return self
+        return Cells(self.name, self.as_text(), None, self.missing)
+
     def refuse(self, kind: str, stray: object) -> InputError:
         return InputError(
             f"Column {self.name!r} holds {kind}, but also {stray!r}. Correct it, or pass "
@@ -103,7 +109,8 @@ def spell(value: object) -> str:
 
 
 def tidy(texts: pa.ChunkedArray, missing: Iterable[str]) -> pa.ChunkedArray:
-    texts = pc.utf8_trim_whitespace(texts)
+    if may_contain(texts, " \t\r\n") or not is_ascii(texts):
+        texts = pc.utf8_trim_whitespace(texts)
     is_missing = pc.is_in(texts, pa.array(missing, pa.string()))
     return pc.if_else(is_missing, None, texts) if pc.any(is_missing).as_py() else texts
 
@@ -121,10 +128,18 @@ def first(texts: pa.ChunkedArray, where: pa.ChunkedArray) -> str | None:
     return None if position < 0 else texts[position].as_py()
 
 
-def may_contain(texts: pa.ChunkedArray, character: str) -> bool:
-    """Searches the column's bytes at once, which is many times quicker than cell by cell."""
-    buffers = (chunk.buffers()[2] for chunk in texts.chunks)
-    return any((np.frombuffer(data, np.uint8) == ord(character)).any() for data in buffers if data)
+def may_contain(texts: pa.ChunkedArray, characters: str) -> bool:
+    """Whether any of these ASCII characters is in the column, or in what it was sliced from."""
+    return any(code in data for data in _bytes(texts) for code in characters.encode())
+
+
+def is_ascii(texts: pa.ChunkedArray) -> bool:
+    return all(data.isascii() for data in _bytes(texts))
+
+
+def _bytes(texts: pa.ChunkedArray) -> Iterator[bytes]:
+    """Searching a column's bytes at once is many times quicker than cell by cell."""
+    return (data.to_pybytes() for chunk in texts.chunks if (data := chunk.buffers()[2]))
 
 
 def _spread(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -143,15 +158,16 @@ def _as_value(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     if pa.types.is_boolean(stored) or pa.types.is_timestamp(stored):
         return column
     if pa.types.is_date(stored):
-        return column.cast(pa.timestamp("us"))
+        return column.cast(pa.timestamp("us"), safe=False)
     if pa.types.is_duration(stored):
         return pa.chunked_array([pa.array(column.to_pandas().dt.total_seconds())])
-    if pa.types.is_integer(stored) and stored != pa.uint64():
-        return column.cast(pa.int64())
+    if pa.types.is_integer(stored):
+        with suppress(pa.ArrowInvalid):  # Beyond int64 they are codes, and are taken as text.
+            return column.cast(pa.int64())
     if pa.types.is_floating(stored):
         column = column.cast(pa.float64())
         return pc.if_else(pc.is_nan(column), None, column)
-    if pa.types.is_decimal(stored) or stored == pa.uint64():
+    if pa.types.is_decimal(stored):
         return column.cast(pa.string()).cast(pa.float64())  # Directly, it is not the nearest.
     return None
 

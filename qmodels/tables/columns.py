@@ -1,21 +1,25 @@
 """What each column of a file holds, how it is spelt, and its values."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from qmodels.errors import InputError
 from qmodels.tables import dates, numbers
-from qmodels.tables.cells import MISSING, Cells, count, first, matches, tidy
+from qmodels.tables.cells import MISSING, Cells, count, first, is_ascii, matches, tidy
 from qmodels.tables.options import Kind, ReadOptions, Spelling
 
 _BOOLEAN = "(?i:true|false)"
 _TRUE, _FALSE = r"(?i:true|yes|1(\.0)?)", r"(?i:false|no|0(\.0)?)"
-_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?<!to[ _-])(date|datetime|timestamp|datum|fecha)$|日期$")
+# Not "sales to date" or "sales per day".
+_DATE_NAME = re.compile(
+    r"(?i)(?<![a-z])(?<!to[ _-])(date|datetime|timestamp|datum|fecha)$|^date[ _-]|日期$"
+    "|^(day|week|month)$"
+)
 
 
 def learn(cells: Cells, options: ReadOptions, *, is_text: bool) -> Spelling:
@@ -27,9 +31,9 @@ def learn(cells: Cells, options: ReadOptions, *, is_text: bool) -> Spelling:
 
 def _kind(cells: Cells, date_format: str | None) -> Kind:
     if cells.stored is not None:
-        if 2 * cells.stored.null_count > len(cells.stored) or len(cells.sample):
+        if len(cells.sample):
             # A sheet's column of mixed types is judged by what it looks like.
-            return _kind(Cells.of(cells.name, cells.as_text(), cells.missing), date_format)
+            return _kind(cells.all_written(), date_format)
         if pa.types.is_timestamp(cells.stored.type):
             return "date"
         if pa.types.is_boolean(cells.stored.type):
@@ -41,6 +45,8 @@ def _kind(cells: Cells, date_format: str | None) -> Kind:
         return "date"
     if _mostly(cells.sample, numbers.AMOUNT):
         return "text" if numbers.are_codes(cells) else "number"
+    if numbers.are_measures(cells.sample):
+        return "number"
     if _all(cells, _BOOLEAN):
         return "boolean"
     return "date" if _are_months(cells, date_format) else "text"
@@ -62,7 +68,7 @@ def _are_numbered_dates(cells: Cells) -> bool:
     """45292 and 20240101 are dates only under a name that says so."""
     if not _DATE_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", cells.name)):
         return False
-    return _all(Cells.of(cells.name, cells.as_text(), cells.missing), dates.NUMBERED)
+    return _all(cells.all_written(), dates.NUMBERED)
 
 
 def _are_months(cells: Cells, date_format: str | None) -> bool:
@@ -128,7 +134,7 @@ def _shown(cells: Cells, kind: Kind) -> Spelling | None:
     return Spelling(kind, decimal=mark) if mark else None
 
 
-def read_column(cells: Cells, spelling: Spelling) -> pd.Series:
+def read_column(cells: Cells, spelling: Spelling) -> pa.ChunkedArray:
     if spelling.kind == "number":
         return numbers.read_numbers(cells, spelling.decimal)
     if spelling.kind == "date":
@@ -136,12 +142,23 @@ def read_column(cells: Cells, spelling: Spelling) -> pd.Series:
     if spelling.kind == "boolean":
         return _read_booleans(cells)
     missing = MISSING - {"NA"} if spelling.keeps_na else MISSING
-    return tidy(cells.as_text(), [*missing, *cells.missing]).to_pandas()
+    return _read_text(cells.as_text(), [*missing, *cells.missing])
 
 
-def _read_booleans(cells: Cells) -> pd.Series:
-    texts = Cells.of(cells.name, cells.as_text(), cells.missing).values
+def _read_text(texts: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
+    """Texts that look the same are the same, however their accents and spaces are encoded."""
+    if is_ascii(texts):
+        return tidy(texts, missing)
+    distinct = texts.unique().drop_null()
+    composed = [unicodedata.normalize("NFC", text) for text in distinct.to_pylist()]
+    plain = pc.replace_substring(pa.chunked_array([composed], pa.string()), "\u00a0", " ")
+    plain = tidy(plain, missing).combine_chunks()
+    return texts if plain.equals(distinct) else plain.take(pc.index_in(texts, distinct))
+
+
+def _read_booleans(cells: Cells) -> pa.ChunkedArray:
+    texts = cells.all_written().values
     distinct = texts.unique()
     if stray := first(distinct, pc.invert(matches(distinct, f"{_TRUE}|{_FALSE}"))):
         raise cells.refuse("true and false", stray)
-    return matches(distinct, _TRUE).take(pc.index_in(texts, distinct)).to_pandas()
+    return matches(distinct, _TRUE).take(pc.index_in(texts, distinct))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -46,6 +47,7 @@ _PLAIN = [
     # Not Jan-20, which may be a day.
     *("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%Y", "%B-%Y"),
 ]
+_USUAL = [*_PLAIN, *_ORDERED["day"], *_ORDERED["month"]]
 _CLOCKS = [
     hours + seconds + ending
     for hours, endings in (("%H", ("", "%z", " %z")), ("%I", (" %p", "%p")))
@@ -80,41 +82,31 @@ def shown_format(cells: Cells) -> str | None:
     return None
 
 
-def needs_format(cells: Cells) -> bool:
-    """Whether there are dates whose order or century only a format can give."""
-    return count(cells.sample, rf"{_EITHER_ORDER}|.*[^\d:]\d\d([ ,T].*)?") > 0
-
-
-def read_dates(cells: Cells, date_format: str | None) -> pd.Series:
+def read_dates(cells: Cells, date_format: str | None) -> pa.ChunkedArray:
     """Timestamps, which have a time zone if the file gives one."""
     if cells.stored is None or not pa.types.is_timestamp(cells.stored.type):
-        cells = Cells.of(cells.name, cells.as_text(), cells.missing)
-        return _parse(cells, date_format)
-    stored = cells.stored.to_pandas()
+        return _parse(cells.all_written(), date_format)
     if not len(cells.sample):
-        return stored
-    return stored.fillna(without_zone(_parse(cells, date_format)))
+        return cells.stored
+    return pc.coalesce(cells.stored, _parse(cells, date_format).cast(cells.stored.type))
 
 
-def without_zone(dates: pd.Series) -> pd.Series:
-    return dates if dates.dt.tz is None else dates.dt.tz_convert(None)
-
-
-def _parse(cells: Cells, date_format: str | None) -> pd.Series:
-    if date_format in (None, _ISO):
+def _parse(cells: Cells, date_format: str | None) -> pa.ChunkedArray:
+    if date_format in (None, _ISO) and not cells.missing:
         with suppress(pa.ArrowInvalid):
             cells.sample[:20].cast(pa.timestamp("us"))  # Failing on a whole column takes long.
-            return cells.written.cast(pa.timestamp("us")).to_pandas()
+            return cells.written.cast(pa.timestamp("us"))
     encoded = cells.values.combine_chunks().dictionary_encode()
     texts = encoded.dictionary
-    dates = _in_formats(texts, [date_format] if date_format else [])
-    for reader in (_as_days_and_clocks, _as_numbered):
-        if len(unread := dates.index[dates.isna()]):
-            dates[unread] = reader(texts.take(unread.to_numpy()), order_of(date_format)).to_numpy()
+    dates = _in_formats(texts, [date_format] if date_format and date_format not in _USUAL else [])
+    if len(unread := np.flatnonzero(dates.isna())):
+        dates[unread] = _as_days_and_clocks(texts.take(unread), order_of(date_format)).to_numpy()
+    if len(unread := np.flatnonzero(dates.isna())):
+        dates[unread] = _as_numbered(texts.take(unread)).to_numpy()
     if unreadable := first(texts, pa.array(dates.isna())):
         raise _refusal(cells, unreadable, date_format)
-    dates = pa.array(dates).take(encoded.indices).to_pandas()
-    return dates.dt.tz_localize("UTC") if count(texts, _OFFSET) else dates
+    zoned = pa.array(dates).cast(pa.timestamp("us", "UTC" if count(texts, _OFFSET) else None))
+    return pa.chunked_array([zoned.take(encoded.indices)])
 
 
 def _as_days_and_clocks(texts: pa.Array, order: str | None) -> pd.Series:
@@ -131,7 +123,7 @@ def _as_days_and_clocks(texts: pa.Array, order: str | None) -> pd.Series:
     return dates + (_in_formats(clocks, _CLOCKS) - pd.Timestamp("1900-01-01").as_unit("us"))
 
 
-def _as_numbered(texts: pa.Array, order: str | None) -> pd.Series:
+def _as_numbered(texts: pa.Array) -> pd.Series:
     """Serial numbers, and dates written as 20240131."""
     serials = pc.replace_substring(pc.if_else(matches(texts, _SERIAL), texts, None), ",", ".")
     seconds = (serials.cast(pa.float64()).to_pandas() * 86400).round()
@@ -149,7 +141,7 @@ def _in_formats(texts: pa.Array, formats: Iterable[str]) -> pd.Series:
         if unread.empty:
             break
         read = pd.to_datetime(unread, format=form, errors="coerce", utc=True).dropna()
-        dates[read.index] = without_zone(read).dt.as_unit("us")
+        dates[read.index] = read.dt.tz_localize(None).dt.as_unit("us")
         unread = unread.drop(read.index)
     return dates.take(encoded.indices.to_numpy()).reset_index(drop=True)
 
@@ -163,9 +155,10 @@ def _format_of(text: str, formats: list[str]) -> str | None:
 
 
 def _refusal(cells: Cells, text: str, date_format: str | None) -> InputError:
-    if not re.fullmatch(f"{DATE}|{MONTH_OF_YEAR}", text) or date_format is not None:
-        return cells.refuse(f"dates as {date_format}" if order_of(date_format) else "dates", text)
+    if not re.fullmatch(f"{DATE}|{MONTH_OF_YEAR}", text):
+        return cells.refuse("dates", text)
+    fault = f"does not fit {date_format}" if date_format else "has no single reading"
     return InputError(
-        f"Column {cells.name!r} has dates such as {text!r}, which have no single reading. Pass "
+        f"Column {cells.name!r} has the date {text!r}, which {fault}. Correct it, or pass "
         f"--date-format (date_format=), such as '%d/%m/%Y', or --text {cells.name!r} (text=)."
     )

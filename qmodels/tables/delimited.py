@@ -40,8 +40,9 @@ class DelimitedFile:
     From there on the `csv` module does: it is slow, but takes rows of any width and counts lines.
     """
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, options: ReadOptions, *, streams: bool) -> None:
         self._path = path
+        self._streams = streams
         self._encoding = options.encoding or _detect_encoding(path)
         skipped = options.skip_rows or 0
         with self._open() as file:
@@ -51,7 +52,8 @@ class DelimitedFile:
         if hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else ""):  # Excel's.
             skipped += 1
         self._delimiter = hint[1] if hint else _detect_delimiter(lines)
-        self._pads_quotes = any(f'{self._delimiter} "' in line for line in lines)
+        mark = re.escape(self._delimiter)
+        self._pads_quotes = bool(re.search(f'{mark} +"[^{mark}"\r\n]', "".join(lines)))
         with closing(self._records(skipped)) as records:
             top = list(islice(records, TOP_ROWS))
         rows = [record.cells for record in top]
@@ -93,6 +95,7 @@ class DelimitedFile:
         reading = pyarrow.csv.ReadOptions(
             column_names=places,
             skip_rows=self._lines_above,
+            use_threads=pa.cpu_count() > 1,
             encoding="utf8" if self._encoding == "utf-8-sig" else self._encoding,
             block_size=_BLOCK_BYTES * (1 + len(places) // 100),
         )
@@ -104,6 +107,9 @@ class DelimitedFile:
         )
         # Given a path, Arrow would go by its extension and decompress.
         file = pa.input_stream(self._path, compression=None)
+        if not self._streams:  # This uses all cores.
+            yield pyarrow.csv.read_csv(file, reading, parsing, converting)
+            return
         with pyarrow.csv.open_csv(file, reading, parsing, converting) as reader:
             for batch in reader:
                 yield pa.Table.from_batches([batch])
@@ -115,7 +121,7 @@ class DelimitedFile:
         return any(
             text.count(self._delimiter) >= self._needed - 1
             for cells in table.columns
-            if may_contain(cells, "\n") or may_contain(cells, "\r")
+            if may_contain(cells, "\r\n")
             for text in cells.filter(pc.match_substring_regex(cells, "[\r\n]")).to_pylist()
         )
 
@@ -203,6 +209,8 @@ def _detect_encoding(path: Path) -> str:
 
 def _detect_delimiter(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip()]
+    if lines[1:] and "," not in lines[0] and all(is_value(line.strip()) for line in lines[1:]):
+        return ";"  # One column, whose commas are decimal marks.
     uses = {mark: sum(mark in line for line in lines) for mark in _DELIMITERS}
     likely = [mark for mark in uses if 2 * uses[mark] > max(uses.values())] or [","]
     if len(likely) == 1:
@@ -215,6 +223,8 @@ def _detect_delimiter(lines: list[str]) -> str:
 
 def _without_empty_rows(table: pa.Table) -> pa.Table:
     is_empty = pa.scalar(True)
+    if any(not cells.null_count and not may_contain(cells, " \t\r\n") for cells in table.columns):
+        return table
     for cells in table.columns:
         is_empty = pc.and_(is_empty, pc.utf8_is_space(cells).fill_null(True))
         if not pc.any(is_empty).as_py():

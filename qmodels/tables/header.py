@@ -1,6 +1,7 @@
 """Finding the header among the first rows of a file or sheet."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -108,5 +109,6 @@ def _names(row: dict[int, str], used: set[int], path: Path) -> dict[int, str]:
             "is a title, pass --skip-rows (skip_rows=)."
         )
     names = {place: row.get(place, f"Unnamed: {place}") for place in sorted(used)}
+    names = {place: unicodedata.normalize("NFC", name) for place, name in names.items()}
     check_distinct(list(names.values()), path)
     return names

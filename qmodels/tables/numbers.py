@@ -1,8 +1,8 @@
 """Numbers written with either decimal mark, with or without thousands separators."""
 
+import re
 from contextlib import suppress
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,32 +22,41 @@ _NUMBER = {
 _EITHER = f"({'|'.join(_NUMBER.values())})"
 # Meant as a number, though perhaps not one that can be read: "$12", "(3.5)", "7 %".
 AMOUNT = f"[-+(]?[$€£¥₹]?[{_GAPS}]?{_EITHER}[{_GAPS}]?[%$€£¥)-]?"
+_UNIT = "[A-Za-z°µ][A-Za-z/²³]*"
+MEASURE = f"{_EITHER}[{_GAPS}]?{_UNIT}"
+_FEW_CATEGORIES = 20
 _CODE = r"0\d+|\d{19,}"
+
+
+def are_measures(sample: pa.Array) -> bool:
+    """Whether one unit follows many numbers. A few, as in "36 months", are categories."""
+    distinct = sample.unique()
+    measures = distinct.filter(matches(distinct, MEASURE))
+    units = pc.replace_substring_regex(measures, f"^{_EITHER}[{_GAPS}]?", "").unique()
+    return len(units) == 1 and len(measures) > max(_FEW_CATEGORIES, len(distinct) / 2)
 
 
 def are_codes(cells: Cells) -> bool:
     """Whether digits such as 007 would lose something as numbers."""
     if count(cells.sample, ".*[.,].*"):
         return False
-    longest = pc.max(pc.binary_length(cells.written)).as_py() or 0
-    if longest < 19 and not _has_padded(cells):
+    if not _may_have_codes(cells.written):
         return False
     return count(cells.values, _CODE) > 0 and not count(cells.values, r".*(\d[.,]|[.,]\d).*")
 
 
-def _has_padded(cells: Cells) -> bool:
+def _may_have_codes(texts: pa.ChunkedArray) -> bool:
     """A quick test that rules out most columns."""
-    if may_contain(cells.written, " "):
-        return True
-    is_long = pc.greater(pc.binary_length(cells.written), 1)
-    return bool(pc.any(pc.and_(is_long, pc.starts_with(cells.written, "0"))).as_py())
+    lengths = pc.binary_length(texts)
+    is_padded = pc.and_(pc.greater(lengths, 1), pc.starts_with(texts, "0"))
+    return pc.any(is_padded).as_py() or pc.max(lengths).as_py() > 18 or may_contain(texts, " ")
 
 
 def shown_decimal(cells: Cells) -> str | None:
     """The mark under which more of the cells are numbers. 12 and 1,234 show none."""
     if shown := _better_mark(cells.sample):
         return shown
-    has_marks = any(may_contain(cells.written, mark) for mark in _NUMBER)
+    has_marks = may_contain(cells.written, ".,")
     return _better_mark(cells.values) if has_marks else None
 
 
@@ -56,18 +65,16 @@ def _better_mark(texts: pa.ChunkedArray) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
-def read_numbers(cells: Cells, decimal: str | None) -> pd.Series:
-    """Integers if all are whole and present, otherwise floats."""
-    if cells.stored is None:
-        return _parse(cells, decimal).to_pandas()
-    if pa.types.is_timestamp(cells.stored.type) and len(dates := cells.stored.drop_null()):
-        raise cells.refuse("numbers", spell(dates[0].as_py()))
-    if cells.stored.type == pa.int64() and not cells.stored.null_count:
-        return cells.stored.to_pandas()
-    parts = [_parse(cells, decimal)]
-    if cells.stored.null_count < len(cells.stored):
-        parts.append(cells.stored)
-    return pc.coalesce(*(part.cast(pa.float64(), safe=False) for part in parts)).to_pandas()
+def read_numbers(cells: Cells, decimal: str | None) -> pa.ChunkedArray:
+    stored = cells.stored
+    if stored is None or stored.null_count == len(stored):
+        return _parse(cells, decimal)
+    if pa.types.is_timestamp(stored.type):
+        raise cells.refuse("numbers", spell(stored.drop_null()[0].as_py()))
+    if not len(cells.sample):
+        return stored.cast(pa.int64()) if pa.types.is_boolean(stored.type) else stored
+    parts = (_parse(cells, decimal), stored)
+    return pc.coalesce(*(part.cast(pa.float64(), safe=False) for part in parts))
 
 
 def _parse(cells: Cells, decimal: str | None) -> pa.ChunkedArray:
@@ -75,29 +82,42 @@ def _parse(cells: Cells, decimal: str | None) -> pa.ChunkedArray:
     if not cells.missing:
         with suppress(pa.ArrowInvalid):
             return _cast(cells.written, decimal)
+    _refuse_accountants_zero(cells)
     with suppress(pa.ArrowInvalid):
         return _cast(cells.values, decimal)
     return _cast(_plain(cells, decimal), ".")
 
 
 def _cast(texts: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
-    if may_contain(texts, "x"):
-        raise pa.ArrowInvalid("Arrow would take 0x1F for a number.")
     if decimal == ",":
         if may_contain(texts, "."):
             raise pa.ArrowInvalid("The points stand between thousands.")
         texts = pc.replace_substring(texts, ",", ".")
     with suppress(pa.ArrowInvalid):
         texts[:20].cast(pa.int64())  # Failing on a whole column takes long.
-        return texts.cast(pa.int64())
+        if not may_contain(texts, "xX"):  # Arrow takes 0x1F for an integer.
+            return texts.cast(pa.int64())
     return texts.cast(pa.float64())
+
+
+def _refuse_accountants_zero(cells: Cells) -> None:
+    """A bare dash is a missing value, but Excel's accounting format writes 0 as a padded one."""
+    if (
+        "-" not in cells.missing
+        and may_contain(cells.written, " ")
+        and count(cells.written, " *-  +")
+    ):
+        raise InputError(
+            f"Column {cells.name!r} has '-' as Excel's accounting format writes 0. Save it in a "
+            "plain number format, or pass --missing=- (missing=) if it means no value."
+        )
 
 
 def _plain(cells: Cells, decimal: str | None) -> pa.ChunkedArray:
     """The numbers as a program would write them."""
     texts, mark = cells.values, decimal or "."
     if stray := first(texts, pc.invert(matches(texts, _NUMBER[mark]))):
-        raise cells.refuse("numbers", stray)
+        raise _refusal(cells, stray, mark)
     if decimal is None and (example := first(texts, pc.match_substring(texts, ","))):
         raise InputError(
             f"Column {cells.name!r} has {example!r}, where the comma may mark decimals or "
@@ -106,3 +126,17 @@ def _plain(cells: Cells, decimal: str | None) -> pa.ChunkedArray:
     texts = pc.replace_substring_regex(texts, rf"{_THOUSANDS[mark]}|\+", "")
     texts = pc.replace_substring_regex(texts, f"[{_MINUS}]", "-")
     return pc.replace_substring(texts, mark, ".")
+
+
+def _refusal(cells: Cells, stray: str, mark: str) -> InputError:
+    """Passing a number as --missing would lose it, so that is not suggested."""
+    if re.fullmatch(_EITHER, stray, re.ASCII):
+        remedy = f"Its decimal mark is {mark!r}: correct such values, or pass --decimal (decimal=)"
+    elif re.fullmatch(f"{AMOUNT}|{MEASURE}", stray, re.ASCII):
+        remedy = "Write plain numbers, with no unit, sign of currency or brackets"
+    else:
+        return cells.refuse("numbers", stray)
+    return InputError(
+        f"Column {cells.name!r} holds numbers, but also {stray!r}. {remedy}, or pass "
+        f"--text {cells.name!r} (text=) if the column is categories."
+    )

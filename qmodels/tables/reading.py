@@ -1,9 +1,10 @@
 """Reading a file into typed columns, refusing whatever would be a guess."""
 
 import stat
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +13,6 @@ from qmodels.errors import InputError
 from qmodels.tables import totals
 from qmodels.tables.cells import Cells, is_mixed
 from qmodels.tables.columns import learn, read_column, settle
-from qmodels.tables.dates import without_zone
 from qmodels.tables.delimited import DelimitedFile
 from qmodels.tables.header import no_rows
 from qmodels.tables.names import match_column
@@ -31,6 +31,8 @@ __all__ = [
 BATCH_ROWS = 50_000
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+_T = TypeVar("_T")
 
 
 class _File(Protocol):
@@ -84,7 +86,7 @@ def read_file(
     Those in `like` are read as in `read_batches`, and come under the names of `like`.
     """
     path, like = Path(path), like or {}
-    file = _open(path, options)
+    file = _open(path, options, streams=False)
     as_text = {match_column(name, file.names) for name in options.text}
     ignored = {match_column(name, file.names) for name in ignore}
     renamed = {own: name for name, own in _locate(like, file, path).items()}
@@ -97,14 +99,14 @@ def read_file(
 
     wanted = {renamed.get(own, own): own for own in file.names if own not in ignored}
     columns = _cells(table, wanted, options)
-    hints = {
-        name: like.get(name) or learn(cells, options, is_text=cells.name in as_text)
-        for name, cells in columns.items()
-    }
+    hints = _for_each(
+        columns,
+        lambda name, cells: like.get(name) or learn(cells, options, is_text=cells.name in as_text),
+    )
     spellings = settle([columns], hints, options)
     frame = _frame(columns, spellings, len(table))
-    for name in (name for name in frame if spellings[name].kind == "date"):
-        frame[name] = without_zone(frame[name])
+    for name in frame.select_dtypes("datetimetz"):
+        frame[name] = frame[name].dt.tz_convert(None)
     totals.refuse_summaries(frame, labels, path)
     return frame, spellings
 
@@ -134,7 +136,7 @@ def read_batches(
         raise no_rows(path)
 
 
-def _open(path: Path, options: ReadOptions) -> _File:
+def _open(path: Path, options: ReadOptions, *, streams: bool = True) -> _File:
     """Goes by the first bytes, as exports often have the wrong extension."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
@@ -151,7 +153,7 @@ def _open(path: Path, options: ReadOptions) -> _File:
         from qmodels.tables.workbooks import Sheet
 
         return Sheet(path, options)
-    return DelimitedFile(path, options)
+    return DelimitedFile(path, options, streams=streams)
 
 
 def _locate(names: Collection[str], file: _File, path: Path) -> dict[str, str]:
@@ -187,8 +189,15 @@ def _cells(table: pa.Table, wanted: Mapping[str, str], options: ReadOptions) -> 
 def _frame(
     columns: Mapping[str, Cells], spellings: Mapping[str, Spelling], n_rows: int
 ) -> pd.DataFrame:
-    values = {name: read_column(cells, spellings[name]) for name, cells in columns.items()}
-    return pd.DataFrame(values, index=pd.RangeIndex(n_rows))
+    values = _for_each(columns, lambda name, cells: read_column(cells, spellings[name]))
+    if not values:
+        return pd.DataFrame(index=pd.RangeIndex(n_rows))
+    return pa.table(values).to_pandas()
+
+
+def _for_each(columns: Mapping[str, Cells], work: Callable[[str, Cells], _T]) -> dict[str, _T]:
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        return dict(zip(columns, threads.map(work, columns, columns.values()), strict=True))
 
 
 def _unchanged(table: pa.Table) -> pa.Table:

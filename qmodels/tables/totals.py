@@ -18,18 +18,15 @@ _ENOUGH_ROWS = 10
 
 
 def closing_labels(table: pa.Table) -> dict[int, str]:
-    """For the last rows, their first filled cell if it is text that its column has only once."""
-    texts = [column.flatten()[0] if is_mixed(column) else column for column in table.columns]
+    """Those of the last rows that start with such a word, if their column has it only once."""
+    columns = [column.flatten()[0] if is_mixed(column) else column for column in table.columns]
     labels = {}
     for row in range(max(1, len(table) - _CLOSING_ROWS), len(table)):
-        for column, written in zip(table.columns, texts, strict=True):
-            if not column[row].is_valid:
-                continue
-            label = written[row].as_py()
-            is_word = isinstance(label, str) and re.fullmatch(f"{_TOTAL}|{_AVERAGE}", label.strip())
-            if is_word and pc.sum(pc.equal(written, label)).as_py() == 1:
-                labels[row] = label.strip()
-            break
+        cells = ((column, column[row].as_py()) for column in columns if column[row].is_valid)
+        column, label = next((cell for cell in cells if str(cell[1]).strip()), (None, ""))
+        is_word = re.fullmatch(f"{_TOTAL}|{_AVERAGE}", str(label).strip())
+        if is_word and pc.sum(pc.equal(column, label)).as_py() == 1:
+            labels[row] = label.strip()
     return labels
 
 
@@ -58,16 +55,17 @@ def refuse_summaries(table: pd.DataFrame, labels: dict[int, str], path: Path) ->
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
-    return values[np.isfinite(values)].astype(np.float64, copy=False)
+    is_finite = np.isfinite(values)
+    return values if is_finite.all() else values[is_finite]
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _is_sum(last: float, above: np.ndarray) -> bool:
-    if not 3 * float(np.fmax.reduce(above)) < last:
+    if 3 * float(above[0]) >= last or not 3 * float(np.fmax.reduce(above)) < last:
         return False
     above = _finite(above)
     is_positive = (above > 0).sum() >= _ENOUGH_ROWS and above.min() >= 0
-    return bool(is_positive and np.isclose(above.sum(), last, rtol=1e-3, atol=0))
+    return bool(is_positive and np.isclose(above.sum(dtype=float), last, rtol=1e-3, atol=0))
 
 
 @np.errstate(over="ignore", invalid="ignore")

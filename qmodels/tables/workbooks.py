@@ -55,7 +55,7 @@ def _load(path: Path, sheet: str | None) -> Rows:
 
 
 def _rows(book: CalamineWorkbook, sheet: str) -> Rows:
-    return book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
 
 
 def _only_table(book: CalamineWorkbook, path: Path) -> Rows:
