@@ -31,6 +31,10 @@ class _Inputs(NamedTuple):
     table: Table
     matrix: np.ndarray
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.matrix.shape
+
     def take(self, rows: np.ndarray) -> "_Inputs":
         return _Inputs(take_rows(self.table, rows), self.matrix[rows])
 

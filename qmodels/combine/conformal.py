@@ -72,6 +72,21 @@ class Conformal(CalibratedModel):
             raise InputError(f"coverage={coverage!r} must be one number above 0.5, such as 0.9.")
         return self._select(X, share if side == "upper" else 1 - share, symmetric=False)[:, 0]
 
+    def restore_state(self, state: dict[str, Any]) -> None:
+        super().restore_state(state)
+        if "support_" not in state:
+            return
+        # A trial prediction would miss a fault in a category that it does not ask about.
+        n_rows = len(self.held_out_.y)
+        codes = [self.members_, self.categories_]
+        if not (
+            self.held_out_quantiles_.shape == (n_rows, len(self.model_levels_))
+            and all(one.shape == (n_rows,) and one.dtype.kind == "i" for one in codes)
+            and np.isin(self.members_, range(len(self.models_))).all()
+            and Votes.share_out(self.held_out_.take(np.arange(n_rows))).weights.min() > 0
+        ):
+            raise InputError("the calibration rows do not fit together")
+
     def _level_grid(self) -> np.ndarray:
         levels = super()._level_grid()
         return level_grid(np.append(levels, 1 - levels))

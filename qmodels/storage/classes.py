@@ -6,6 +6,7 @@ A file never names a module. Each name is looked up in a table: the core's, the 
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from qmodels.combine.adapters import QuantileAdapter, ResidualAdapter
@@ -47,6 +48,9 @@ CORE: dict[str, type] = {
     "TargetScale": TargetScale,
 }
 
+# A search may hold one. It is found by its public name, so that it loads only when needed.
+PUBLIC = ("Scorer",)
+
 
 class ClassTable:
     """The manifest's list of classes, which grows as objects are saved."""
@@ -82,6 +86,8 @@ class ClassTable:
     def _describe(self, kind: type) -> Entry | None:
         if kind in self._known:
             return self._known[kind]
+        if _core(kind.__name__) is kind:
+            return {"origin": "core", "name": kind.__name__}
         if scikit_learn.owns(kind):
             is_supported = scikit_learn.find(kind.__name__) is kind
             return {"origin": "scikit-learn", "name": kind.__name__} if is_supported else None
@@ -115,7 +121,7 @@ def _find(entry: Entry, earlier: list[type], trusted: Mapping[str, type]) -> typ
     name = entry["name"]
     match entry["origin"]:
         case "core":
-            kind = CORE.get(name)
+            kind = _core(name)
         case "helper":
             kind = _helpers(earlier[entry["of"]]).get(name)
         case "scikit-learn":
@@ -137,6 +143,10 @@ def _find(entry: Entry, earlier: list[type], trusted: Mapping[str, type]) -> typ
             f"Upgrade {DISTRIBUTION}, and any plugin that the model uses."
         )
     return kind
+
+
+def _core(name: str) -> type | None:
+    return getattr(import_module("qmodels"), name) if name in PUBLIC else CORE.get(name)
 
 
 def _find_plugin(entry: Entry, trusted: Mapping[str, type]) -> type:

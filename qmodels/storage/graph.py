@@ -5,6 +5,7 @@ object refers only to earlier ones, so a file cannot hold a cycle.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from math import isfinite
 from typing import Any
 
@@ -14,7 +15,7 @@ from qmodels.errors import InputError
 from qmodels.storage import scikit_learn
 from qmodels.storage.classes import ClassTable, origins
 from qmodels.storage.objects import put_together, take_apart
-from qmodels.storage.trial import can_rehearse, passes, rehearse
+from qmodels.storage.trial import can_rehearse, rehearse, rows_taken
 from qmodels.storage.values import KINDS, tag_of
 
 # Objects that each held the last one twice would make a short file predict for ever.
@@ -63,9 +64,9 @@ class Encoder:
             if not (isinstance(named, dict) and all(isinstance(name, str) for name in named)):
                 raise InputError(f"export_state of {where} must return a dict with text for keys.")
             record[section] = {name: self.encode(named[name], f"{where}.{name}") for name in named}
-        # A third party's model may change as it predicts, and a Pipeline may refuse made-up rows.
+        # A third party's model may change as it predicts, so it gets no trial.
         if can_rehearse(value) and origins(self.classes.entries) <= {"scikit-learn"}:
-            record["trial"] = passes(value)
+            record["trial"] = rows_taken(value)
         return record
 
 
@@ -91,8 +92,11 @@ class Decoder:
         if self._unshared_counts[-1] > MAX_USES_PER_REFERENCE * self._n_references:
             raise ValueError("its objects hold each other too many times over")
         value = put_together(self._classes[record["class"]], **sections)
-        if can_rehearse(value) and (self._all_built_in or record.get("trial")):
-            rehearse(value, strict=bool(record.get("trial")))
+        if record.get("trial"):
+            rehearse(value, record["trial"])
+        elif self._all_built_in and can_rehearse(value):
+            with suppress(InputError):  # A formula may refuse the rows, but nothing may break.
+                rehearse(value)
         self._objects[len(self._objects)] = value
 
     def decode(self, node: Any) -> Any:

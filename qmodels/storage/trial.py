@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qmodels.combine.wrapper import WrapperModel
 from qmodels.data.columns import CategoryColumn, Column, DateColumn, NumberColumn
 from qmodels.data.schema import Schema
 from qmodels.errors import InputError
@@ -20,22 +21,27 @@ def can_rehearse(value: Any) -> bool:
     return isinstance(value, BaseQuantileModel) and hasattr(value, "support_")
 
 
-def passes(model: BaseQuantileModel) -> bool:
-    try:
-        rehearse(model, strict=True)
-    except Exception:
-        return False
-    return True
+def rows_taken(model: BaseQuantileModel) -> int:
+    """How many of the made-up rows a sound model predicts. A Pipeline may refuse some or all."""
+    for n_rows in (3, 2):
+        with suppress(Exception):
+            rehearse(model, n_rows)
+            return n_rows
+    return 0
 
 
-def rehearse(model: BaseQuantileModel, strict: bool) -> None:
-    """Raise whatever predicting raises. Unless `strict`, the model may refuse the rows."""
-    table = _made_up_rows(model.schema_)
+def rehearse(model: BaseQuantileModel, n_rows: int = 3) -> None:
+    """Raise whatever predicting raises."""
+    table, levels = _made_up_rows(model.schema_)[:n_rows], model.levels_
     with warnings.catch_warnings(action="ignore"), silenced():
-        with suppress(*() if strict else (InputError,)):
-            quantiles = model.predict_quantiles(table, model.levels_.tolist())
-            if quantiles.shape != (len(table), len(model.levels_)) or quantiles.dtype != float:
-                raise ValueError(f"{type(model).__name__} predicts the wrong shape or type")
+        if isinstance(model, WrapperModel):
+            quantiles = model.predict_quantiles(table, levels.tolist())
+        else:
+            # The schema describes what a formula gives, so the rows go in behind it.
+            model._grid_for(None)
+            quantiles = model._finish(model._predict(BaseQuantileModel._read(model, table), levels))
+        if quantiles.shape != (len(table), len(levels)) or quantiles.dtype != float:
+            raise ValueError(f"{type(model).__name__} predicts the wrong shape or type")
         with suppress(InputError):  # A distribution needs several levels, all finite.
             model.predict_cdf(table, 0.0)
 

@@ -14,17 +14,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray, ExtensionDtype
 from scipy import sparse
+from scipy.interpolate import BSpline
 from sklearn.utils import Bunch
 
 MAX_RANGE = 2**26
 _BIT_GENERATORS = {
     name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 }
-_SCALAR_TYPES = {
-    f"{kind.__module__}.{kind.__name__}": kind
-    for kind in (bool, int, float, str, object, np.bool, np.number, np.float32, np.float64)
-    + (np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)
-}
+_NUMPY_TYPES = "bool float32 float64 int8 int16 int32 int64 number uint8 uint16 uint32 uint64"
+_SCALAR_TYPES = {kind.__name__: kind for kind in (bool, float, int, object, str)}
+_SCALAR_TYPES |= {f"np.{name}": getattr(np, name) for name in _NUMPY_TYPES.split()}
 # Functions of one number, such as a FunctionTransformer holds.
 _FUNCTIONS = {
     name: getattr(np, name)
@@ -184,6 +183,9 @@ KINDS: dict[str, Kind] = {
     ),
     "masked array": _attributes(np.ma.MaskedArray, "data", "mask"),
     "sparse": Kind(sparse.issparse, _split_sparse, _join_sparse),
+    "spline": _attributes(BSpline, "t", "c", "k", "extrapolate")._replace(
+        matches=lambda value: type(value) is BSpline and value.axis == 0
+    ),
     "seeds": Kind(
         _exactly(np.random.SeedSequence),
         lambda seeds: [seeds.entropy, seeds.spawn_key, seeds.n_children_spawned],
@@ -231,6 +233,11 @@ KINDS: dict[str, Kind] = {
         _exactly(pd.MultiIndex),
         lambda index: map(index.get_level_values, range(index.nlevels)),
         lambda *levels: pd.MultiIndex.from_arrays(levels),
+    ),
+    "date index": Kind(
+        _exactly(pd.DatetimeIndex),
+        lambda index: [_cells(index), index.name, index.freqstr],
+        lambda cells, name, frequency: pd.DatetimeIndex(cells, freq=frequency, name=name),
     ),
     "index": Kind(
         _any(pd.Index),

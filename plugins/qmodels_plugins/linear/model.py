@@ -138,8 +138,18 @@ class LinearQuantiles(BaseQuantileModel):
     def helper_classes(cls) -> dict[str, type]:
         return {"Data": Data, "TargetUnits": TargetUnits}
 
+    def export_state(self) -> dict[str, Any]:
+        state = super().export_state()
+        return state | {"terms_": state["terms_"].export()} if state.get("terms_") else state
+
     def restore_state(self, state: dict[str, Any]) -> None:
         super().restore_state(state)
+        if self.formula is not None or state.get("terms_") is not None:
+            from qmodels_plugins.linear.formula import Terms, check_formula
+
+            check_formula(self.formula or "")
+            if state.get("terms_") is not None:
+                self.terms_ = Terms.restore(**state["terms_"])
         if "support_" in state:
             self._check_restored()
 
