@@ -1,4 +1,4 @@
-"""The plugin hook, and the discovery of models through entry points."""
+"""The plugin hook, the discovery of models through entry points, and what each one offers."""
 
 import sys
 import warnings
@@ -11,9 +11,14 @@ from typing import Any, NamedTuple
 import pluggy
 
 from qmodels.errors import MissingDependencyError, unknown_name
+from qmodels.model.base import BaseQuantileModel
+from qmodels.model.protocol import QuantileModel
+from qmodels.model.wrappers import innermost
 
 PROJECT = "qmodels"
 DISTRIBUTION = "quantile-models"
+# A module that parses arguments or calls `sys.exit` as it loads must not end our process.
+_PLUGIN_FAULTS = (Exception, SystemExit)
 
 hookimpl = pluggy.HookimplMarker(PROJECT)
 _hookspec = pluggy.HookspecMarker(PROJECT)
@@ -29,44 +34,106 @@ def qmodels_models() -> Mapping[str, Callable[..., Any]]:
     raise NotImplementedError
 
 
+class Status(NamedTuple):
+    """A word for whether a model can be used here, with the reason if it cannot."""
+
+    word: str
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Status":
+        if isinstance(error, MissingDependencyError):
+            return cls("unavailable", str(error))
+        return cls("broken", f"{type(error).__name__}: {error}")
+
+    @property
+    def is_ready(self) -> bool:
+        return self.reason is None
+
+
 class Registration(NamedTuple):
     factory: Callable[..., Any]
     provider: str
 
+    def status(self) -> Status:
+        try:
+            model = innermost(self.factory())
+            if not isinstance(model, QuantileModel):
+                raise TypeError("it needs the methods fit and predict_quantiles")
+            getattr(model, "check_available", lambda: None)()
+        except _PLUGIN_FAULTS as error:
+            return Status.of(error)
+        return Status("ready")
+
     def problem(self) -> str | None:
         """Why the model cannot be fitted on this machine, if it cannot."""
-        try:
-            getattr(self.factory, "check_available", lambda: None)()
-        except MissingDependencyError as error:
-            return str(error)
-        return None
+        return self.status().reason
 
 
-def discover(points: Iterable[EntryPoint]) -> dict[str, Registration]:
+class LeftOut(NamedTuple):
+    """A plugin that did not load, under its entry point's name, or a model whose name is taken."""
+
+    name: str
+    provider: str
+    status: Status
+
+
+class Discovery(NamedTuple):
+    models: dict[str, Registration]
+    left_out: list[LeftOut]
+
+
+def discover(points: Iterable[EntryPoint]) -> Discovery:
     """The models that the entry points offer. A broken plugin or a taken name is only a warning."""
-    found: dict[str, Registration] = {}
-    # Built-ins go first, so that no plugin can replace the baseline.
-    for point in sorted(points, key=lambda point: (_provider(point) != DISTRIBUTION, point.name)):
+    models: dict[str, Registration] = {}
+    left_out = []
+    for point in sorted(points, key=_precedence):
+        provider = _provider(point)
         try:
             offered = _offered_by(point)
-        except Exception as error:
-            warnings.warn(f"Plugin {point.name!r} is broken and left out: {error!r}", stacklevel=2)
+        except _PLUGIN_FAULTS as error:
+            left_out.append(LeftOut(point.name, provider, Status.of(error)))
             continue
         for name, factory in offered.items():
-            if name in found:
-                warnings.warn(
-                    f"Model {name!r} of {_provider(point)} is left out: "
-                    f"{found[name].provider} already has that name.",
-                    stacklevel=2,
-                )
+            if name in models:
+                reason = f"{models[name].provider} already has that name."
+                left_out.append(LeftOut(name, provider, Status("name taken", reason)))
             else:
-                found[name] = Registration(factory, _provider(point))
-    return found
+                models[name] = Registration(factory, provider)
+    for name, provider, status in left_out:
+        warnings.warn(f"{name!r} of {provider} is left out: {status.reason}", stacklevel=2)
+    return Discovery(models, left_out)
 
 
 @cache
-def registrations() -> dict[str, Registration]:
+def installed() -> Discovery:
     return discover(entry_points(group=PROJECT))
+
+
+def registrations() -> dict[str, Registration]:
+    return installed().models
+
+
+def capabilities(model: Any) -> dict[str, bool]:
+    """What a model offers beyond the protocol, by its methods, parameters and class attributes."""
+    keywords = signature(model.fit).parameters if hasattr(model, "fit") else {}
+    return {
+        "weights": "sample_weight" in keywords,
+        "groups": "groups" in keywords,
+        "time": "time" in keywords,
+        # The base class's distributions need its own `fit`, which a subclass may have replaced.
+        "cdf": is_built_on_base(model)
+        if isinstance(model, BaseQuantileModel)
+        else hasattr(model, "predict_cdf"),
+        "any level": getattr(model, "any_level", False),
+        "sparse": getattr(model, "accepts_sparse", False),
+        "monotone": hasattr(model, "monotone"),
+    }
+
+
+def is_built_on_base(model: Any) -> bool:
+    """Whether the model writes `_fit`, and so leaves tables, levels and ties to the base class."""
+    return isinstance(model, BaseQuantileModel) and type(model)._fit is not BaseQuantileModel._fit
 
 
 def available_models() -> list[str]:
@@ -95,10 +162,20 @@ def _offered_by(point: EntryPoint) -> dict[str, Callable[..., Any]]:
     answers = manager.hook.qmodels_models()
     if not answers:
         raise TypeError("it has no qmodels_models function marked @qmodels.hookimpl")
-    offered = {name: factory for answer in answers for name, factory in answer.items()}
-    if not all(isinstance(name, str) and callable(factory) for name, factory in offered.items()):
+    if not all(map(_maps_names_to_classes, answers)):
         raise TypeError("qmodels_models must map names to classes")
-    return offered
+    return {name: factory for answer in answers for name, factory in answer.items()}
+
+
+def _maps_names_to_classes(answer: Any) -> bool:
+    return isinstance(answer, Mapping) and all(
+        isinstance(name, str) and callable(factory) for name, factory in answer.items()
+    )
+
+
+def _precedence(point: EntryPoint) -> tuple[bool, str, str]:
+    """Built-ins go first, so that no plugin can replace the baseline."""
+    return _provider(point) != DISTRIBUTION, point.name, _provider(point)
 
 
 def _provider(point: EntryPoint) -> str:

@@ -1,5 +1,6 @@
 """The tables that the commands print."""
 
+import warnings
 from collections.abc import Collection
 from inspect import cleandoc
 
@@ -11,7 +12,7 @@ from rich.table import Column, Table
 from qmodels.cli.terminal import printable
 from qmodels.evaluation.results import Results
 from qmodels.evaluation.standings import Standings
-from qmodels.registry import registrations
+from qmodels.registry import capabilities, create, installed
 from qmodels.report import summary, tables
 
 
@@ -31,16 +32,26 @@ def show_standings(standings: Standings) -> None:
 
 
 def show_models() -> None:
-    table = _table(*(Column(title, no_wrap=True) for title in ("Model", "Provider", "Status")))
-    table.add_column("Description", overflow="fold")
-    remedies = []
-    for name, entry in sorted(registrations().items()):
-        problem = entry.problem()
-        description = cleandoc(entry.factory.__doc__ or "").partition("\n")[0]
-        table.add_row(name, entry.provider, "unavailable" if problem else "ready", description)
-        if problem:
-            remedies.append(f"{name}: {problem}")
-    _print(table, *remedies)
+    with warnings.catch_warnings(action="ignore"):  # The table says what is left out.
+        models, left_out = installed()
+    listing = _table(
+        *(Column(title, overflow="fold", max_width=20) for title in ("Model", "Provider")),
+        Column("Status", no_wrap=True),
+        Column("Description", overflow="fold"),
+    )
+    rows = [
+        (name, entry.provider, entry.status(), cleandoc(entry.factory.__doc__ or ""))
+        for name, entry in sorted(models.items())
+    ]
+    offers = {name: capabilities(create(name)) for name, _, status, _ in rows if status.is_ready}
+    reasons = []
+    for name, provider, status, description in rows + [(*one, "") for one in left_out]:
+        cells = name, provider, status.word, description.partition("\n")[0]
+        listing.add_row(*map(printable, cells))
+        if not status.is_ready:
+            reasons.append(printable(f"{name} ({provider}): {status.reason}"))
+    marks = pd.DataFrame(offers).T.map(lambda is_offered: "yes" if is_offered else "-")
+    _print(listing, "", _by_model(marks), *([""] if reasons else []), *reasons)
 
 
 def _by_model(text: pd.DataFrame, bold: Collection[str] = ()) -> Table:
