@@ -1,19 +1,21 @@
-"""The rules that every model keeps, and the small cases on which other libraries fail."""
-
-import pickle
-import warnings
+"""Every built-in model and wrapper passes `check_model`, and does better than it demands."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import qmodels
+from qmodels.testing import abilities, checks_for, rules
+from qmodels.testing.samples import mixed_table, sloped
+from qmodels.testing.subject import coverage
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -41,115 +43,60 @@ def quick(name, **parameters):
     return default(name, **QUICK.get(name, {}) | parameters)
 
 
-def sloped(n_rows, seed=0):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(n_rows, 2))
-    return X, X[:, 0] + rng.normal(size=n_rows)
+WRAPPERS = {
+    "conformal": qmodels.Conformal("linear"),
+    "cv+": qmodels.Conformal("linear", method="cv+", cv=2),
+    "online": qmodels.OnlineConformal("linear"),
+    "quantile-adapter": qmodels.QuantileAdapter(
+        GradientBoostingRegressor(n_estimators=3, learning_rate=0.7), calibrate=False
+    ),
+    "residual-adapter": qmodels.ResidualAdapter(Ridge(), cv=2),
+}
 
 
-def mixed_table(n_rows, seed=0):
-    rng = np.random.default_rng(seed)
-    table = pd.DataFrame(
-        {
-            "size": np.where(rng.random(n_rows) < 0.1, np.nan, rng.normal(size=n_rows)),
-            "town": rng.choice(["Zürich", "Oslo", None], n_rows),
-            "grade": pd.Categorical(rng.choice(list("abcdefghijklmnop"), n_rows)),
-            "flag": rng.random(n_rows) < 0.5,
-            "count": pd.array(rng.integers(5, size=n_rows), dtype="Int64"),
-            "day": pd.Timestamp("2020-01-01")
-            + pd.to_timedelta(rng.integers(300, size=n_rows), "D"),
-            "empty": np.nan,
-        }
-    )
-    y = table["size"].fillna(3) + 4 * (table["town"] == "Oslo") + rng.normal(size=n_rows) / 2
-    return table, y.to_numpy(float)
-
-
-def coverage(model, X, y):
-    low, high = model.predict_interval(X).T
-    return np.mean((low <= y) & (y <= high))
+@pytest.mark.parametrize(
+    "check",
+    [
+        pytest.param(check, id=f"{label}-{check}")
+        for label, model in ({name: quick(name) for name in NAMES} | WRAPPERS).items()
+        for check in checks_for(model)
+    ],
+)
+def test_check_model_passes_with_less_slack_than_plugins_get(check, monkeypatch):
+    monkeypatch.setattr(rules, "UNITS_SLACK", 0.01)
+    monkeypatch.setattr(abilities, "CDF_SLACK", 0.02)
+    check()
 
 
 @every_model
-def test_quantiles_never_cross_however_far_out(name):
+def test_the_models_own_levels_keep_their_order_and_gain_the_median(name):
     X, y = sloped(100)
-    model = quick(name, quantiles=(0.4, 0.5, 0.6)).fit(X, y)
-    predictions = model.predict_quantiles(np.vstack([X, 1e3 * X, -1e12 * X]))
-    assert predictions.dtype == np.float64
-    assert (np.diff(predictions) >= 0).all()
-
-
-@every_model
-def test_levels_come_in_the_order_asked_whatever_is_beside_them(name):
-    X, y = sloped(100)
-    model = quick(name, quantiles=(0.9, 0.1, 0.3)).fit(X, y)
-    all_three = model.predict_quantiles(X)
-    assert (all_three[:, 0] > all_three[:, 1]).mean() > 0.9
-    np.testing.assert_array_equal(
-        model.predict_quantiles(X, [0.1 + 0.2, 0.9]), all_three[:, [2, 0]]
-    )
-    np.testing.assert_array_equal(model.predict(X), model.predict_quantiles(X, [0.5])[:, 0])
-
-
-@every_model
-def test_an_unfitted_level_is_served_or_refused_with_the_remedy(name):
-    X, y = sloped(100)
-    model = quick(name, quantiles=(0.1, 0.9)).fit(X, y)
-    if model.any_level:
-        assert (np.diff(model.predict_quantiles(X, [0.1, 0.37, 0.9])) >= 0).all()
-    else:
+    model = quick(name, quantiles=(0.9, 0.1)).fit(X, y)
+    high, median, low = model.predict_quantiles(X, [0.9, 0.5, 0.1]).T
+    np.testing.assert_array_equal(model.predict_quantiles(X), np.c_[high, low])
+    np.testing.assert_array_equal(model.predict(X), median)
+    assert model.predict_quantiles(X[:0]).shape == (0, 2)
+    if not model.any_level:
         with pytest.raises(ValueError, match=r"quantiles=\[0.1, 0.37, 0.5, 0.9\]"):
             model.predict_quantiles(X, [0.37])
 
 
-@every_model
-@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e9)])
-def test_units_do_not_matter(name, scale, shift):
-    X, y = (np.round(values * 4096) / 4096 for values in sloped(200))  # Exact when shifted.
-    expected = quick(name).fit(X, y).predict_quantiles(X)
-    moved = X * scale + shift
-    actual = (quick(name).fit(moved, y * scale + shift).predict_quantiles(moved) - shift) / scale
-    assert np.abs(actual - expected).mean() < 0.01
-
-
 @every_learner
-def test_a_dataframe_works_as_it_is(name):
-    (table, y), (new, new_y) = mixed_table(600), mixed_table(500, seed=1)
-    model = default(name).fit(table, y)
-    assert model.score(new, new_y) > 0.5 * default("constant").fit(table, y).score(new, new_y)
-    reordered = new[new.columns[::-1]].assign(extra="ignored")
-    np.testing.assert_array_equal(model.predict(reordered), model.predict(new))
-    assert np.isfinite(model.predict_quantiles(new.assign(town="Lima", grade="z", flag=None))).all()
-    assert model.predict_quantiles(new[:0]).shape == (0, 7)
-    with pytest.raises(ValueError, match="town"):
-        model.predict(new.drop(columns="town"))
+def test_a_dataframe_is_learnt_well(name):
+    (table, y), new = mixed_table(600), mixed_table(500, seed=1)
+    scores = [default(one).fit(table, y).score(*new) for one in (name, "constant")]
+    assert scores[0] > 0.5 * scores[1]
 
 
-@every_learner
-def test_missing_is_information(name):
-    x = np.append(np.arange(100.0), np.full(100, np.nan))[:, None]
-    assert default(name).fit(x, np.repeat([0, 5], 100)).predict([[np.nan]]) == 5
+@pytest.mark.parametrize("name", [name for name in NAMES if hasattr(default(name), "n_jobs")])
+def test_threads_change_no_digit(name):
+    X, y = sloped(2500)
+    fits = (quick(name, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    np.testing.assert_array_equal(*(model.predict_quantiles(X) for model in fits))
 
 
 @every_model
-def test_unit_weights_and_weightless_rows_change_nothing(name):
-    X, y = sloped(120)
-    expected = quick(name).fit(X[:100], y[:100]).predict_quantiles(X)
-    y[100:] = 1e6
-    weighted = quick(name).fit(X, y, sample_weight=np.arange(120) < 100)
-    np.testing.assert_array_equal(weighted.predict_quantiles(X), expected)
-
-
-@pytest.mark.parametrize("name", [*EXACT, "forest"])
-@pytest.mark.parametrize("unit", [1, 0.01])
-def test_a_heavy_row_is_the_median(name, unit):
-    model = default(name, **({"calibrate": False} if name == "forest" else {}))
-    model.fit(np.zeros((5, 1)), [1, 2, 3, 4, 100], sample_weight=unit * np.array([1, 1, 1, 1, 10]))
-    assert model.predict([[0]]) == pytest.approx(100)
-
-
-@every_model
-def test_weights_act_like_repeated_rows(name):
+def test_weights_move_the_tails_too(name):
     rng = np.random.default_rng(0)
     X, y = rng.random((1500, 1)), rng.random(1500)
     model = default(name, quantiles=(0.1, 0.5, 0.9)).fit(
@@ -158,77 +105,6 @@ def test_weights_act_like_repeated_rows(name):
     np.testing.assert_allclose(
         model.predict_quantiles(X).mean(0), [0.25, 0.6875, 0.9375], atol=0.04
     )
-
-
-@every_model
-def test_a_constant_target_is_predicted_exactly(name):
-    X, _ = sloped(60)
-    assert (default(name).fit(X, np.full(60, 5)).predict_quantiles(X) == 5).all()
-
-
-@every_learner
-def test_ties_do_not_stall_a_fit(name):
-    x = np.repeat([0, 1], 50)[:, None]
-    model = default(name, quantiles=[0.9]).fit(x, 10 * x[:, 0])
-    assert model.predict_quantiles([[0], [1]]).tolist() == [[0], [10]]
-
-
-@every_model
-def test_many_zeros_give_exact_zeros_and_a_floor(name):
-    rng = np.random.default_rng(0)
-    X = rng.random((1500, 2))
-    y = (rng.random(1500) < 0.3) * rng.exponential(1 + X[:, 0])
-    predictions = default(name).fit(X, y).predict_quantiles(rng.random((500, 2)))
-    assert predictions.min() == 0
-    assert (predictions[:, :4] == 0).mean() > 0.98
-    assert (predictions[:, -1] > 0).all()
-
-
-@every_model
-def test_bounds_confine_predictions(name):
-    X, y = sloped(100)
-    predictions = quick(name, bounds=(-0.5, 0.25)).fit(X, y).predict_quantiles(X)
-    assert (predictions.min(), predictions.max()) == (-0.5, 0.25)
-
-
-@every_model
-@pytest.mark.parametrize("n_features", [1, 5])
-def test_pure_noise_is_covered(name, n_features):
-    rng = np.random.default_rng(n_features)
-    X, y = rng.random((5200, n_features)), rng.normal(size=5200)
-    fits = (default(name).fit(X[start : start + 300], y[start : start + 300]) for start in (0, 300))
-    assert np.mean([coverage(fit, X[600:], y[600:]) for fit in fits]) == pytest.approx(
-        0.9, abs=0.04
-    )
-
-
-@every_learner
-def test_width_follows_the_noise(name):
-    rng = np.random.default_rng(0)
-    x = rng.uniform(0, 10, 12_000)
-    X, y = x[:, None], 2 * x + rng.normal(0, x)
-    model = default(name).fit(X[:2000], y[:2000])
-    for part in (x < 2, x > 8):
-        part[:2000] = False
-        assert coverage(model, X[part], y[part]) == pytest.approx(0.9, abs=0.05)
-
-
-@every_model
-def test_new_groups_are_covered(name):
-    rng = np.random.default_rng(0)
-    subject = np.arange(2200).repeat(8)
-    X = rng.normal(size=(2200, 3))[subject] + rng.normal(size=(len(subject), 3)) / 100
-    y = X[:, 0] + rng.normal(size=2200)[subject] + rng.normal(size=len(subject)) / 4
-    seen = subject < 200
-    model = default(name).fit(X[seen], y[seen], groups=subject[seen])
-    assert coverage(model, X[~seen], y[~seen]) == pytest.approx(0.9, abs=0.05)
-
-
-@every_learner
-def test_time_order_is_accepted_and_covered(name):
-    X, y = sloped(6000)
-    model = default(name).fit(X[:3000], y[:3000], time=np.arange(3000))
-    assert coverage(model, X[3000:], y[3000:]) == pytest.approx(0.9, abs=0.05)
 
 
 @every_learner
@@ -248,46 +124,6 @@ def test_a_few_rows_give_finite_answers(name, n_rows, key):
     X, y = sloped(n_rows)
     model = quick(name).fit(X, y, **{key: 1 + np.arange(n_rows) // 2})
     assert np.isfinite(model.predict_quantiles(X)).all()
-
-
-@every_model
-def test_a_seed_repeats_on_any_threads_and_leaves_global_state(name):
-    X, y = sloped(2500)
-    before = pickle.dumps(np.random.get_state())  # noqa: NPY002
-    models = [quick(name), quick(name)]
-    if "n_jobs" in models[0].get_params():
-        models = [quick(name, n_jobs=1), quick(name, n_jobs=3)]
-    np.testing.assert_array_equal(*(model.fit(X, y).predict_quantiles(X) for model in models))
-    assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
-
-
-@every_model
-@pytest.mark.parametrize("level", [0, 1, 95, float("nan")])
-def test_a_bad_level_is_refused_by_name(name, level):
-    with pytest.raises(ValueError, match=f"has {level:g},"):
-        default(name, quantiles=[0.5, level]).fit(*sloped(30))
-
-
-@every_learner
-def test_each_doubt_gives_one_warning(name):
-    X, y = sloped(200)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        quick(name, quantiles=[0.001, 0.5]).fit(X, y).predict(X + 100)
-    kinds = [warning.category for warning in caught]
-    assert kinds.count(qmodels.SmallSampleWarning) == 1
-    assert kinds.count(qmodels.ExtrapolationWarning) == 1
-
-
-@every_model
-def test_the_cdf_inverts_the_quantiles(name):
-    X, y = sloped(400)
-    model = quick(name).fit(X, y)
-    assert np.median(model.predict_cdf(X, model.predict_quantiles(X, [0.75])[:, 0])) == (
-        pytest.approx(0.75, abs=0.02)
-    )
-    assert model.predict_cdf(X, -1e6).max() < 1e-6
-    assert model.predict_cdf(X, 1e6).min() > 1 - 1e-6
 
 
 @every_model
