@@ -15,7 +15,7 @@ class Outputs(NamedTuple):
     """The paths given to --out, --json and --csv."""
 
     out: Path | None
-    json: Path | None
+    json: Path | None = None
     csv: Path | None = None
 
     def check(self, sources: Iterable[Path | None] = ()) -> "Outputs":

@@ -1,5 +1,6 @@
 """Lines for the user: results on standard output, errors and warnings on standard error."""
 
+import signal
 import sys
 import warnings
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ def plain_errors() -> Iterator[None]:
     if isinstance(sys.stdout, TextIOWrapper):
         # A name that the console's code page lacks must not cost the user the whole run.
         sys.stdout.reconfigure(errors="replace")
+    # Unwinding, as for Ctrl-C, removes the draft of an output.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", err=True)
         try:
@@ -33,3 +36,5 @@ def plain_errors() -> Iterator[None]:
         except InputError as error:
             say(f"Error: {error}", err=True)
             raise typer.Exit(1) from None
+        finally:
+            signal.signal(signal.SIGTERM, previous)

@@ -134,6 +134,8 @@ class Results:
     @cached_property
     def data_warnings(self) -> list[str]:
         """The warnings about the table and its folds, whatever the model."""
+        if self.plan.is_given:
+            return []
         if self.data.clocks:
             return self._extrapolations()
         checks = (time_series_warning, twins_warning)

@@ -1,28 +1,50 @@
 """From a file and the roles of its columns to the arguments of a comparison."""
 
+import re
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
-from pandas.api.types import infer_dtype
 
-from qmodels.errors import InputError, unknown_name
+from qmodels.data.columns import IDENTIFIER_ROWS, EmptyColumn, learn_column
+from qmodels.errors import InputError
 from qmodels.evaluation.splitting import Backtest, Span
-from qmodels.tables.reading import read_header, read_table
+from qmodels.tables.reading import (
+    ReadOptions,
+    Spelling,
+    match_column,
+    read_batches,
+    read_file,
+    read_header,
+)
+
+# Values alone cannot tell a row number from a day number, so a numeric identifier goes by its name.
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uid|identifier|identifiant|key)|id[\W_].*|index|rownames?|no\.?|nr\.?|#"
+    r"|(row|record|serial)[\W_]?(no|nr|num|number)?|unnamed: \d+|n°|numéro|编号|序号)"
+    r"|.*[a-z](Id|ID)"
+)
 
 
 class Loaded(NamedTuple):
-    """Keywords for `compare`, and the number of rows left out for having no target."""
+    """Keywords for `compare`, and what became of the file's rows and columns.
 
+    `roles` says what each column that was read is used as, or why it is not.
+    """
+
+    source: "Source"
     arguments: dict[str, Any]
     n_left_out: int
+    spellings: dict[str, Spelling]
+    roles: dict[str, str]
 
 
 @dataclass
 class Source:
-    """A table on disk and how to split it. `reading` has the options of `read_table`."""
+    """A table on disk and how to split it. Names may differ from the file's in letter case."""
 
     path: Path
     target: str
@@ -36,24 +58,31 @@ class Source:
     window: Span | None = None
     gap: Span = 0
     refit_every: Span | None = None
-    reading: dict[str, Any] = field(default_factory=dict)
+    reading: ReadOptions = field(default_factory=ReadOptions)
 
     def load(self) -> Loaded:
+        return self._with_names_of(read_header(self.path, self.reading))._load()
+
+    def _with_names_of(self, header: list[str]) -> Self:
+        asked = {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
+        names: dict[str, Any] = {
+            role: match_column(name, header) for role, name in asked.items() if name is not None
+        }
+        return replace(self, **names, drop=[match_column(name, header) for name in self.drop])
+
+    def _load(self) -> Loaded:
         self._check_roles()
-        tables = [self._read()]
+        whole, spellings = self._read()
+        n_train = len(whole)
         if self.test is not None:
-            tables.append(self._read_test(self.test, tables[0]))
-        whole = pd.concat(tables, ignore_index=True)[tables[0].columns]
-        if self.test is not None and _repeats_training(whole, len(tables[0])):
-            raise InputError(
-                f"Every row of {self.test} is also in {self.path}, so models would be tested on "
-                f"rows that they were fitted to. Take those rows out of {self.path}."
-            )
+            whole = self._join_test(whole, self.test, spellings)
         table = self._rows_with_target(whole)
-        others = (self.target, self.groups, self.weights, *self.drop)
-        features = [name for name in table.columns if name not in others]
+        roles = self._roles(table)
+        features = [name for name in table if roles[name] in ("feature", "time and feature")]
         if not features:
             raise InputError(f"No column of {self.path} is left to predict {self.target!r} from.")
+        if self.time is None and not self.ordered:
+            _warn_of_sorted_counter(table[features], table[self.target])
         order = pd.Series(table.index, name="the order of the rows")
         arguments = {
             "X": table[features],
@@ -61,10 +90,10 @@ class Source:
             "groups": table.get(self.groups),
             "time": order if self.ordered else table.get(self.time),
             "sample_weight": table.get(self.weights),
-            "test": None if self.test is None else table.index >= len(tables[0]),
+            "test": None if self.test is None else table.index >= n_train,
             "cv": self._backtest() or self.cv,
         }
-        return Loaded(arguments, len(whole) - len(table))
+        return Loaded(self, arguments, len(whole) - len(table), spellings, roles)
 
     def _backtest(self) -> Backtest | None:
         backtest = Backtest(self.cv, self.window, self.gap, self.refit_every)
@@ -78,36 +107,26 @@ class Source:
         if self.ordered and self.time is not None:
             raise InputError("Both time and ordered give the order of the rows. Keep one.")
 
-    def _read(self) -> pd.DataFrame:
-        # Kept as text, a column that nothing computes with cannot be refused for what is in it.
-        unread = {*self.drop, self.groups} - {None, self.time, self.weights}
-        text = [*self.reading.get("text", ()), *unread]
-        options: dict[str, Any] = self.reading | {"text": text}
-        table = read_table(self.path, **options)
-        for name in (self.target, self.groups, self.time, self.weights, *self.drop):
-            if name is not None and name not in table.columns:
-                raise unknown_name("column", name, table.columns)
-        return table
+    def _read(self) -> tuple[pd.DataFrame, dict[str, Spelling]]:
+        # As text, labels that nothing computes with cannot be refused for what is in them.
+        labels = [] if self.groups in (None, self.time, self.weights) else [str(self.groups)]
+        options = replace(self.reading, text=[*self.reading.text, *labels])
+        unused = set(self.drop) - {self.groups, self.time, self.weights}
+        return read_file(self.path, options, ignore=unused)
 
-    def _read_test(self, path: Path, train: pd.DataFrame) -> pd.DataFrame:
-        """What is text in the training file is text here, though these rows may show only 1, 2."""
-        layout: dict[str, Any] = {
-            key: self.reading[key] for key in self.reading.keys() & {"encoding", "skip_rows"}
-        }
-        present = read_header(path, **layout)
-        roles = (self.groups, self.time, self.weights)
-        needed = [name for name in train.columns if name not in self.drop or name in roles]
-        for absent in (name for name in needed if name not in present):
-            raise InputError(f"{path} lacks the column {absent!r}. Add it, or drop it.")
-        text = [name for name in present if name not in needed or _is_text(train[name])]
-        options: dict[str, Any] = self.reading | {"text": text}
-        table = read_table(path, **options)
-        for odd in (name for name in needed if name not in text and _is_text(table[name])):
+    def _join_test(
+        self, train: pd.DataFrame, path: Path, spellings: dict[str, Spelling]
+    ) -> pd.DataFrame:
+        test = pd.concat(batch for batch, _ in read_batches(path, self.reading, spellings))
+        whole = pd.concat([train, test], ignore_index=True)
+        is_copy = whole.duplicated().to_numpy()
+        # Where training rows often match one another, so may all the test rows.
+        if len(test) >= 10 and is_copy[len(train) :].all() and is_copy[: len(train)].mean() < 0.1:
             raise InputError(
-                f"Column {odd!r} is text in {path}, but not in {self.path}. Correct it, or pass "
-                f"--text {odd!r} (text=) if the column is categories."
+                f"Every row of {path} is also in {self.path}, so models would be tested on "
+                f"rows that they were fitted to. Take those rows out of {self.path}."
             )
-        return table[needed]
+        return whole
 
     def _rows_with_target(self, table: pd.DataFrame) -> pd.DataFrame:
         kept = table.dropna(subset=[self.target])
@@ -121,13 +140,39 @@ class Source:
             )
         return kept
 
+    def _roles(self, table: pd.DataFrame) -> dict[str, str]:
+        given = {
+            self.time: "time" if self.time in self.drop else "time and feature",
+            self.groups: "groups",
+            self.weights: "weights",
+            self.target: "target",
+        }
+        return {name: given.get(name) or _natural_role(name, table[name]) for name in table}
 
-def _repeats_training(whole: pd.DataFrame, n_train: int) -> bool:
-    """Whether all test rows are copies, though training rows seldom match one another."""
-    is_copy = whole.duplicated().to_numpy()
-    train, test = is_copy[:n_train], is_copy[n_train:]
-    return bool(len(test) >= 10 and test.all() and train.mean() < 0.1)
+
+def _natural_role(name: str, column: pd.Series) -> str:
+    if column.isna().all():
+        return "left out: empty"
+    if isinstance(learn_column(name, column), EmptyColumn):
+        return "left out: identifier or free text"
+    if _IDENTIFIER_NAME.fullmatch(name) and _counts_rows(column):
+        return "left out: identifier"
+    return "feature"
 
 
-def _is_text(column: pd.Series) -> bool:
-    return bool(infer_dtype(column) == "string")
+def _counts_rows(column: pd.Series) -> bool:
+    is_long_and_numeric = len(column) >= IDENTIFIER_ROWS and column.dtype.kind in "iuf"
+    return bool(is_long_and_numeric and (column.dropna() % 1 == 0).all() and column.is_unique)
+
+
+def _warn_of_sorted_counter(X: pd.DataFrame, y: pd.Series) -> None:
+    """In a file that is sorted by the target, a row number under any name gives it away."""
+    if not (y.is_monotonic_increasing or y.is_monotonic_decreasing):
+        return
+    for name, column in X.items():
+        if _counts_rows(column) and (column.diff().iloc[1:] == 1).all():
+            warnings.warn(
+                f"The rows are sorted by {y.name!r} and {name!r} counts them, so it gives the "
+                f"target away. Unless new rows have it too, pass --drop {name!r}.",
+                stacklevel=1,
+            )

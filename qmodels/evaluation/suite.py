@@ -3,16 +3,16 @@
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from inspect import signature
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from qmodels.errors import InputError, unknown_name
 from qmodels.evaluation.sources import Source
 from qmodels.registry import create
-from qmodels.tables.reading import read_table
+from qmodels.tables.reading import ReadOptions
 
-_READING = signature(read_table).parameters.keys() - {"path"}
+_READING = {option.name for option in fields(ReadOptions)}
 _SUITE_KEYS = {"data": dict, "models": list | dict, "quantiles": list, "cv": int, "seed": int}
 _DATA_KEYS = {
     **dict.fromkeys(_READING, str),
@@ -69,8 +69,8 @@ def _source(entry: Any, folder: Path, cv: int) -> Source:
     roles = {key: value for key, value in entry.items() if key not in _READING}
     paths = {key: folder / entry[key] for key in ("path", "test") if key in entry}
     reading = {key: value for key, value in entry.items() if key in _READING}
-    fields: dict[str, Any] = {"cv": cv} | roles | paths
-    return Source(**fields, reading=reading)
+    settings: dict[str, Any] = {"cv": cv} | roles | paths
+    return Source(**settings, reading=ReadOptions(**reading))
 
 
 def _models(entries: Any) -> Any:

@@ -31,6 +31,15 @@ def check_levels(levels: Any, name: str = "quantiles") -> np.ndarray:
     return checked
 
 
+def check_distinct_levels(quantiles: Any) -> np.ndarray:
+    """The levels in the order given. A repeated one would count twice in the mean loss."""
+    levels = check_levels(quantiles).round(15)
+    rising = np.sort(levels)
+    for repeated in rising[1:][np.diff(rising) <= TOLERANCE]:
+        raise InputError(f"quantiles has {repeated:g} twice. Give each level once.")
+    return levels
+
+
 def level_grid(levels: np.ndarray) -> np.ndarray:
     """The distinct levels in rising order, with the median among them."""
     grid = np.sort(np.append(levels, 0.5))
@@ -60,6 +69,11 @@ def central_intervals(levels: np.ndarray) -> dict[float, tuple[int, int]]:
         for lower in np.argsort(-levels)
         if levels[lower] < 0.5 - TOLERANCE and partners[lower] >= 0
     }
+
+
+def level_name(level: float) -> str:
+    """The name of a column of predictions, such as q0.05."""
+    return f"q{np.format_float_positional(level, precision=12)}"
 
 
 def format_levels(levels: np.ndarray) -> str:

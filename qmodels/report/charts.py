@@ -43,6 +43,9 @@ class Charts:
         if len(results.forecasts) > 1:
             source = image(losses.plot_differences, self._close_differences(), looks=looks)
             yield Chart("Loss above the leader's", source)
+        if results.plan.is_given:  # There is no model to time, or to ask about its features.
+            return
+        if len(results.forecasts) > 1:
             source = image(losses.plot_loss_against_seconds, results.leaderboard, looks=looks)
             yield Chart("Loss against time taken", source)
         yield from self._importance()

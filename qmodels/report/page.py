@@ -30,6 +30,7 @@ def render_page(results: Results, feature_name: Hashable | None = None) -> str:
     return render(
         "page.html",
         target=target,
+        is_given=results.plan.is_given,
         setting=summary.setting(results),
         clock_note=summary.clock_note(results),
         opening=summary.opening(results),

@@ -10,7 +10,7 @@ from qmodels.evaluation.results import Results
 from qmodels.evaluation.significance import SIGNIFICANCE
 from qmodels.evaluation.splitting import Backtest
 from qmodels.evaluation.standings import Standings
-from qmodels.report.wording import VISIBLE_LIFT, counted, listed, percent, rough_percent
+from qmodels.report.wording import VISIBLE_LIFT, amounts, counted, listed, percent, rough_percent
 
 # With enough rows every flaw is significant. These are the least that are worth a sentence.
 NOTABLE_MISS_RATIO = 1.3
@@ -25,6 +25,21 @@ def opening(results: Results) -> list[str]:
     leader = results.contenders[0]
     first, *rest = faults(results.audits[leader], results.data.target_name)
     return [verdict(results), f"Checks of {leader}: {first[0].lower()}{first[1:]}", *rest]
+
+
+def held_out(results: Results, name: str) -> list[str]:
+    """How one model did on the rows that were held out."""
+    scores = results.leaderboard.loc[name]
+    loss, width = (amounts(scores[[of]])[0] for of in ("pinball", "width"))
+    side = "below" if scores["skill"] >= 0 else "above"
+    lines = [f"Pinball loss {loss}, {abs(scores['skill']):.1%} {side} the baseline's."]
+    if not np.isnan(nominal := scores["nominal_coverage"]):
+        lines.append(
+            f"Coverage {scores['coverage']:.1%} for the {percent(nominal)} interval, "
+            f"whose mean width is {width}.{_ties_note(results.leaderboard.loc[[name]])}"
+        )
+    lines += faults(results.audits[name], results.data.target_name)
+    return [f"Out of sample ({setting(results)}):", *(f"  {line}" for line in lines)]
 
 
 def verdict(results: Results) -> str:
@@ -72,13 +87,17 @@ def setting(results: Results) -> str:
         f"{tested:,} rows" if tested == total else f"{tested:,} of {total:,} rows",
         *["weighted"] * ("sample_weight" in structure),
         counted(len(plan.quantiles), "level"),
-        ("a fixed test set" if plan.cv is None else counted(len(plan.folds), "fold"))
-        + " forward in time" * ("time" in structure)
-        + " with groups kept whole" * ("groups" in structure),
     ]
+    if not plan.is_given:
+        parts.append(
+            ("a fixed test set" if plan.cv is None else counted(len(plan.folds), "fold"))
+            + " forward in time" * ("time" in structure)
+            + " with groups kept whole" * ("groups" in structure)
+        )
     if isinstance(plan.cv, Backtest):
         parts += [f"a sliding window of {plan.cv.window}"] * (plan.cv.window is not None)
         parts += [f"a gap of {plan.cv.gap}"] * bool(plan.cv.gap)
+        parts += [f"updates every {plan.cv.update_every}"] * (plan.cv.update_every is not None)
     return ", ".join(parts)
 
 
@@ -89,14 +108,12 @@ def interval_note(results: Results) -> str:
     if np.isnan(nominal):
         return "There is no coverage or width: they need a pair of levels such as 0.05 and 0.95."
     note = f"Coverage and width are those of the central {percent(nominal)} interval."
-    if (board["coverage"] - nominal - board["coverage_error"]).max() > VISIBLE_LIFT:
-        note += " Many rows lie exactly on a bound, so even a right interval covers more."
-    return note
+    return note + _ties_note(board)
 
 
 def clock_note(results: Results) -> str:
     """What it means that some features only move one way in time, if any do."""
-    if not results.data.clocks:
+    if not results.data.clocks or results.plan.is_given:
         return ""
     names = listed([repr(name) for name in results.data.clocks[:5]], "and")
     return (
@@ -128,11 +145,20 @@ def workload(standings: Standings) -> str:
     )
 
 
+def _ties_note(board: pd.DataFrame) -> str:
+    lift = board["coverage"] - board["nominal_coverage"] - board["coverage_error"]
+    if lift.max() > VISIBLE_LIFT:
+        return " Many rows lie exactly on a bound, so even a right interval covers more."
+    return ""
+
+
 def _advice(results: Results) -> str:
     if results.contenders[0] == BASELINE:
         return "No model beats ignoring the features."
     if BASELINE in results.contenders:
         return "Even the leader does not clearly beat ignoring the features."
+    if results.plan.is_given:
+        return f"{results.contenders[0]} has the lowest loss."
     board = results.leaderboard.loc[results.contenders]
     leader, fastest = board.index[0], (board["fit_seconds"] + board["predict_seconds"]).idxmin()
     if fastest == leader:

@@ -109,7 +109,7 @@ DAYS = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60)})
         pytest.param(X[:3], Y[:3], {}, 8, id="three rows"),
         pytest.param(X.where(X > 0.3), Y * 0, {}, 9, id="gaps and a constant target"),
         pytest.param(X * np.nan, Y, {}, 7, id="no feature has values"),
-        pytest.param(X.astype(str), Y.round(), {}, 9, id="free text and ties"),
+        pytest.param(X.astype(str), Y.round(), {}, 7, id="free text and ties"),
         pytest.param(DAYS, Y, {"time": "day", "cv": 2}, 13, id="dates"),
     ],
 )

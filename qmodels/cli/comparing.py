@@ -1,42 +1,36 @@
-"""From a command's options to its results, and from the results to its outputs."""
+"""From a comparison's options to its results, and from the results to its outputs."""
 
-import re
 from pathlib import Path
 from typing import Any
 
+from qmodels.cli.inputs import read_levels, split_list
 from qmodels.cli.outputs import Outputs, writing
 from qmodels.cli.tables import show_leaderboard, show_standings
 from qmodels.cli.terminal import say
 from qmodels.comparison import Benchmark, Comparison, benchmark, compare
 from qmodels.evaluation.candidates import label_models
-from qmodels.evaluation.forecast import check_distinct_levels
-from qmodels.evaluation.sources import Source
 from qmodels.evaluation.suite import read_suite
 from qmodels.report.features import check_feature
-from qmodels.report.wording import counted
+from qmodels.tables.reading import match_column
 
 
 def check_settings(models: list[str] | None, quantiles: list[str] | None = None) -> dict[str, Any]:
     """The models and levels as `compare` takes them, checked before any file is read."""
     return {
-        "models": label_models(_split(models) if models else None),
-        "quantiles": check_distinct_levels(_split(quantiles)) if quantiles else None,
+        "models": label_models(split_list(models) if models else None),
+        "quantiles": read_levels(quantiles),
     }
-
-
-def load(path: Path, target: str, **options: Any) -> dict[str, Any]:
-    """The data and its split as `compare` takes them, for the rows that have a target."""
-    arguments, n_left_out = Source(path, target, **options).load()
-    if n_left_out:
-        say(f"Left out {counted(n_left_out, 'row')} with no {target!r}.")
-    return arguments
 
 
 def compare_and_report(outputs: Outputs, feature: str | None = None, **arguments: Any) -> None:
     """Run `compare(**arguments)`, print the leaderboard and write the files."""
     if feature is not None:
-        check_feature(arguments["X"], feature)
-    comparison = compare(**arguments)
+        check_feature(arguments["X"], match_column(feature, arguments["X"].columns))
+    report(compare(**arguments), outputs, feature)
+
+
+def report(comparison: Comparison, outputs: Outputs, feature: str | None) -> None:
+    feature = feature and match_column(feature, comparison.features.columns)
     show_leaderboard(comparison)
     _export(comparison, outputs)
     if outputs.out is not None:
@@ -60,7 +54,3 @@ def _export(result: Comparison | Benchmark, outputs: Outputs) -> None:
             with writing(path):
                 write(path)
             say(f"Scores: {path.absolute()}")
-
-
-def _split(options: list[str]) -> list[str]:
-    return [part for option in options for part in re.split(r"[,\s]+", option) if part]

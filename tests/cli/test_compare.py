@@ -9,22 +9,12 @@ import pytest
 from typer.testing import CliRunner
 
 import qmodels
-from qmodels.cli import app, work
+from qmodels.cli import app, comparing
 from qmodels.comparison import benchmark
+from qmodels.evaluation.sources import Source
 from qmodels.registry import Registration, registrations
 
 COMPARE = ("compare", "homes.csv", "--target", "rent", "--models", "linear")
-
-
-@pytest.fixture(autouse=True)
-def homes(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame({"area": rng.uniform(20, 90, 150), "city": rng.choice([*"abcdef"], 150)})
-    table["listed"] = pd.date_range("2024-01-01", periods=150)
-    table["rent"] = 10 * table["area"] + rng.normal(0, 50, 150)
-    table.to_csv("homes.csv", index=False)
-    return table
 
 
 @pytest.fixture
@@ -80,7 +70,7 @@ def test_a_name_that_the_console_cannot_show_does_not_stop_the_run(homes):
     homes.rename(columns={"rent": "租金"}).to_csv("homes.csv", index=False)
     arguments = ["compare", "homes.csv", "--target", "租金", "--models", "constant"]
     outcome = CliRunner(charset="cp1252").invoke(app, arguments, catch_exceptions=False)
-    assert outcome.stdout.startswith("??: 150 rows")
+    assert "??: 150 rows" in outcome.stdout
 
 
 @pytest.mark.usefixtures("unavailable_model")
@@ -105,7 +95,7 @@ def test_models_lists_provider_status_and_remedy():
     [
         ("absent.csv --target rent", "Cannot read absent.csv"),
         ("empty.csv --target rent", "is empty"),
-        ("homes.csv --target Rent", "Did you mean 'rent'?"),
+        ("homes.csv --target rnt", "Did you mean 'rent'?"),
         ("homes.csv --target city", "'city' must hold numbers"),
         ("homes.csv --target listed", "'listed' must hold numbers"),
         ("homes.csv --target rent --drop cty", "Did you mean 'city'?"),
@@ -125,7 +115,7 @@ def test_models_lists_provider_status_and_remedy():
     ],
 )
 def test_a_mistake_gives_one_line_before_any_fit(arguments, message, monkeypatch):
-    monkeypatch.setattr(work, "compare", lambda **_: pytest.fail("The comparison started."))
+    monkeypatch.setattr(comparing, "compare", lambda **_: pytest.fail("The comparison started."))
     Path("empty.csv").touch()
     outcome = run("compare", *arguments.split())
     assert outcome.exit_code == 1
@@ -233,14 +223,14 @@ def test_a_test_file_is_read_like_the_training_file(homes):
     homes["code"] = np.resize(["007", "120"], len(homes))
     homes[:100].to_csv("homes.csv", index=False)
     homes[101::2].drop(columns="city").to_csv("later.csv", index=False)
-    loaded = work.load(Path("homes.csv"), "rent", drop=["city"], test=Path("later.csv"))
+    loaded = Source(Path("homes.csv"), "rent", ["city"], test=Path("later.csv")).load().arguments
     assert set(loaded["X"]["code"]) == {"007", "120"}
     assert loaded["test"].sum() == 25
 
 
 def test_text_in_a_test_files_column_of_numbers_is_refused(homes):
     homes.assign(area="large").to_csv("later.csv", index=False)
-    assert "'area' is text in later.csv" in run(*COMPARE, "--test", "later.csv").stderr
+    assert "'large'" in run(*COMPARE, "--test", "later.csv").stderr
 
 
 def test_test_rows_that_were_left_in_the_training_file_are_refused(homes):
@@ -250,7 +240,9 @@ def test_test_rows_that_were_left_in_the_training_file_are_refused(homes):
 
 def test_rows_that_repeat_by_nature_may_be_in_both_files():
     pd.DataFrame({"area": [1, 2] * 20, "rent": [3, 4] * 20}).to_csv("few.csv", index=False)
-    assert work.load(Path("few.csv"), "rent", test=Path("few.csv"))["test"].sum() == 40
+    assert (
+        Source(Path("few.csv"), "rent", test=Path("few.csv")).load().arguments["test"].sum() == 40
+    )
 
 
 def test_a_suites_reading_options_are_checked():

@@ -1,0 +1,49 @@
+"""`qmodels evaluate`: from a file of predictions to their scores."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from qmodels.cli.inputs import load
+from qmodels.cli.predicting import OUTSIDE
+from qmodels.cli.terminal import say
+from qmodels.comparison import Comparison
+from qmodels.errors import InputError
+from qmodels.evaluation.given import UNNAMED, Layout, find_layout, given_runs
+from qmodels.model.levels import check_distinct_levels
+from qmodels.report.wording import counted
+from qmodels.tables.reading import match_column
+
+
+def read_predictions(
+    path: Path, quantiles: list[str] | None, given: Mapping[str, Any]
+) -> Comparison:
+    arguments = load(path, given).arguments
+    table = arguments["X"].drop(columns=OUTSIDE, errors="ignore")
+    layout = _read_layout(quantiles, list(table)) if quantiles else find_layout(table)
+    for model, columns in layout.items():
+        say(f"{model}: {', '.join(f'{name} is level {at:g}' for at, name in columns.items())}")
+    # A backtest predicts none of its first rows. A row with only some levels is an error.
+    quantile_columns = [name for columns in layout.values() for name in columns.values()]
+    is_predicted = table[quantile_columns].notna().any(axis=1).to_numpy()
+    if not is_predicted.all():
+        say(f"Left out {counted((~is_predicted).sum(), 'row')} with no predictions.")
+    say("")
+    roles = {role: arguments[role] for role in ("y", "groups", "time", "sample_weight")}
+    kept = {role: of[is_predicted] for role, of in roles.items() if of is not None}
+    return Comparison(*given_runs(table[is_predicted], layout, **kept))
+
+
+def _read_layout(options: list[str], columns: list[str]) -> Layout:
+    """From pairs such as low=0.05, or from bare levels that pick among the named columns."""
+    parts = [part for option in options for part in re.split(r",\s*", option) if part]
+    names, _, levels = zip(*(part.rpartition("=") for part in parts), strict=True)
+    checked = check_distinct_levels(levels).tolist()
+    if all(names):
+        pairs = zip(checked, names, strict=True)
+        return {UNNAMED: {level: match_column(name, columns) for level, name in pairs}}
+    layout = find_layout(columns)
+    if any(names) or any(level not in of for of in layout.values() for level in checked):
+        raise InputError("Give each level its column, as in --quantiles low=0.05,high=0.95.")
+    return {model: {level: of[level] for level in checked} for model, of in layout.items()}

@@ -1,0 +1,99 @@
+"""`qmodels fit`: score a model on held-out rows, fit it on all of them, and save it."""
+
+import ast
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qmodels.cli.inputs import read_levels
+from qmodels.cli.outputs import writing
+from qmodels.cli.terminal import say
+from qmodels.data.splits import Fold
+from qmodels.errors import InputError
+from qmodels.evaluation.candidates import prepare
+from qmodels.evaluation.cross_validation import Plan, cross_validate
+from qmodels.evaluation.results import Results
+from qmodels.evaluation.sources import Loaded
+from qmodels.evaluation.trial import Job
+from qmodels.model.levels import DEFAULT_LEVELS, check_distinct_levels
+from qmodels.registry import create
+from qmodels.report import summary
+from qmodels.report.wording import counted
+from qmodels.storage import save
+
+# This many held-out rows give a 90% interval's coverage to about a point.
+ENOUGH_TESTED_ROWS = 2000
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def make_model(name: str, settings: list[str], quantiles: list[str] | None) -> tuple[Any, Any]:
+    """The unfitted model and its levels, checked before any file is read."""
+    parameters = dict(map(_read_setting, settings))
+    if quantiles and "quantiles" in parameters:
+        raise InputError("Both --quantiles and --set quantiles= give the levels. Keep one.")
+    model, levels = create(name, **parameters), read_levels(quantiles)
+    getattr(model, "check_available", lambda: None)()
+    if levels is None:
+        levels = check_distinct_levels(getattr(model, "quantiles", None) or DEFAULT_LEVELS)
+    return model, np.sort(levels)
+
+
+def fit_and_save(
+    labelled: Mapping[str, Any], levels: Any, loaded: Loaded, out: Path, *, seed: int, check: bool
+) -> None:
+    [(name, model)] = labelled.items()
+    plan = Plan.check(**loaded.arguments, models=labelled, quantiles=levels, random_state=seed)
+    # First, so that a parameter or a table that the model refuses is an error, and at once.
+    everyone = np.arange(len(plan.data.table))
+    whole = Job("", name, 0, prepare(model, levels, seed), Fold(everyone, everyone[:0]), levels)
+    fitted, _ = whole.fit(plan.data)
+    used = [*loaded.arguments["X"], loaded.source.target]
+    notes = {
+        "target": loaded.source.target,
+        "quantiles": levels.tolist(),
+        "spellings": {column: asdict(loaded.spellings[column]) for column in used},
+        "missing": list(loaded.source.reading.missing),
+    }
+    with writing(out):
+        save(fitted, out, notes=notes)
+    say(f"Saved {name}, fitted on {counted(len(everyone), 'row')}: {out.absolute()}")
+    if check:
+        _show_held_out_scores(replace(plan, folds=_enough(plan.folds)), name)
+
+
+def _show_held_out_scores(plan: Plan, name: str) -> None:
+    results = Results(plan, cross_validate(plan, n_jobs=1, scheduler=None))
+    if name in results.failures:
+        warnings.warn(f"On held-out rows, {name} {results.failures[name]}", stacklevel=1)
+        return
+    for line in summary.held_out(results, name):
+        say(line)
+    for warning in results.data_warnings:
+        warnings.warn(warning, stacklevel=1)
+
+
+def _enough(folds: list[Fold]) -> list[Fold]:
+    """The last folds, which in a series are the latest, as far back as it takes."""
+    tested = np.cumsum([len(fold.test) for fold in reversed(folds)])
+    return folds[-1 - np.searchsorted(tested[:-1], ENOUGH_TESTED_ROWS) :]
+
+
+def _read_setting(setting: str) -> tuple[str, Any]:
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not equals:
+        raise InputError(f"--set {setting} needs a value, as in --set n_estimators=200.")
+    return key.replace("-", "_"), _read_value(text)
+
+
+def _read_value(text: str) -> Any:
+    """A Python literal, a word, or several words between commas."""
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError, TypeError):
+        if "," in text and not set(text) & set("({~"):
+            return [_read_value(part.strip()) for part in text.strip("[]").split(",") if part]
+        return _WORDS.get(text.lower(), text)

@@ -1,0 +1,39 @@
+"""Input past a stated limit is refused before it can exhaust the machine."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+SCRIPT = """
+import resource
+resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+import numpy as np, pandas as pd, pytest, qmodels
+
+y = np.arange(9000.0)
+levels = np.linspace(0.001, 0.999, 1_000_000)
+fitted = qmodels.create("constant").fit(y[:, None], y)
+for attempt in (
+    lambda: qmodels.create("forest", quantiles=levels).fit(y[:, None], y),
+    lambda: fitted.predict_quantiles(y[:, None], levels),
+    lambda: qmodels.compare(y[:, None], y, quantiles=levels),
+):
+    with pytest.raises(qmodels.InputError, match="1,000,000 levels, and the limit is 10,000"):
+        attempt()
+
+codes = pd.Categorical((y % 255).astype(int).astype(str))
+categories = pd.DataFrame({f"code {column}": codes for column in range(400)})
+numbers = np.random.default_rng(0).normal(size=(20, 30_000))
+for name, X in {"linear": categories, "spline": categories, "mlp": numbers}.items():
+    with pytest.raises(qmodels.InputError, match="columns once .* the limit is"):
+        qmodels.create(name).fit(X, y[: len(X)])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the cap on memory.")
+def test_too_many_levels_or_encoded_columns_are_refused_under_a_cap():
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    process = subprocess.run([sys.executable, "-c", SCRIPT], env=environment, capture_output=True)
+    assert process.returncode == 0, process.stderr.decode()
