@@ -61,7 +61,9 @@ def compare(
         from qmodels.cli import comparing, inputs
 
         settings = comparing.check_settings(models, quantiles)
-        settings |= inputs.load(data, context.params).arguments
+        loaded = inputs.load(data, context.params)
+        inputs.describe(loaded)
+        settings |= loaded.arguments
         comparing.compare_and_report(
             outputs, feature, n_jobs=jobs, scheduler=scheduler, random_state=seed, **settings
         )
@@ -98,7 +100,8 @@ def fit(
 
         unfitted, levels = fitting.make_model(model, settings or [], quantiles)
         loaded = inputs.load(data, context.params)
-        fitting.fit_and_save({model: unfitted}, levels, loaded, out, seed=seed, check=check)
+        inputs.describe(loaded)
+        fitting.fit_and_save(model, unfitted, levels, loaded, out, seed=seed, check=check)
 
 
 @app.command()

@@ -31,6 +31,7 @@ def compare_and_report(outputs: Outputs, feature: str | None = None, **arguments
 
 def report(comparison: Comparison, outputs: Outputs, feature: str | None) -> None:
     feature = feature and match_column(feature, comparison.features.columns)
+    say("")
     show_leaderboard(comparison)
     _export(comparison, outputs)
     if outputs.out is not None:

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from qmodels.cli.inputs import load
+import numpy as np
+
+from qmodels.cli.inputs import describe, load
 from qmodels.cli.predicting import OUTSIDE
 from qmodels.cli.terminal import say
 from qmodels.comparison import Comparison
 from qmodels.errors import InputError
 from qmodels.evaluation.given import UNNAMED, Layout, find_layout, given_runs
-from qmodels.model.levels import check_distinct_levels
+from qmodels.model.levels import check_distinct_levels, format_levels
 from qmodels.report.wording import counted
 from qmodels.tables.reading import match_column
 
@@ -19,18 +21,21 @@ from qmodels.tables.reading import match_column
 def read_predictions(
     path: Path, quantiles: list[str] | None, given: Mapping[str, Any]
 ) -> Comparison:
-    arguments = load(path, given).arguments
-    table = arguments["X"].drop(columns=OUTSIDE, errors="ignore")
+    loaded = load(path, given)
+    table = loaded.arguments["X"].drop(columns=OUTSIDE, errors="ignore")
     layout = _read_layout(quantiles, list(table)) if quantiles else find_layout(table)
+    uses = {name: role for name, role in loaded.roles.items() if name != OUTSIDE}
     for model, columns in layout.items():
-        say(f"{model}: {', '.join(f'{name} is level {at:g}' for at, name in columns.items())}")
+        for name in columns.values():
+            del uses[name]  # To list them in the order of their levels.
+            uses[name] = f"{model} at {format_levels(np.array(list(columns)))}"
+    describe(loaded._replace(roles=uses))
     # A backtest predicts none of its first rows. A row with only some levels is an error.
     quantile_columns = [name for columns in layout.values() for name in columns.values()]
     is_predicted = table[quantile_columns].notna().any(axis=1).to_numpy()
     if not is_predicted.all():
         say(f"Left out {counted((~is_predicted).sum(), 'row')} with no predictions.")
-    say("")
-    roles = {role: arguments[role] for role in ("y", "groups", "time", "sample_weight")}
+    roles = {role: loaded.arguments[role] for role in ("y", "groups", "time", "sample_weight")}
     kept = {role: of[is_predicted] for role, of in roles.items() if of is not None}
     return Comparison(*given_runs(table[is_predicted], layout, **kept))
 

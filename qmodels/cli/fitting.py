@@ -2,7 +2,6 @@
 
 import ast
 import warnings
-from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -43,10 +42,9 @@ def make_model(name: str, settings: list[str], quantiles: list[str] | None) -> t
 
 
 def fit_and_save(
-    labelled: Mapping[str, Any], levels: Any, loaded: Loaded, out: Path, *, seed: int, check: bool
+    name: str, model: Any, levels: Any, loaded: Loaded, out: Path, *, seed: int, check: bool
 ) -> None:
-    [(name, model)] = labelled.items()
-    plan = Plan.check(**loaded.arguments, models=labelled, quantiles=levels, random_state=seed)
+    plan = Plan.check(**loaded.arguments, models={name: model}, quantiles=levels, random_state=seed)
     # First, so that a parameter or a table that the model refuses is an error, and at once.
     everyone = np.arange(len(plan.data.table))
     whole = Job("", name, 0, prepare(model, levels, seed), Fold(everyone, everyone[:0]), levels)

@@ -33,11 +33,15 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
 
 
 def load(path: Path, given: Mapping[str, Any]) -> "Loaded":
-    """The file as a command's options describe it, after a few lines on how it was read."""
+    """The file as a command's options describe it."""
     from qmodels.evaluation.sources import Source  # `predict` has no time to import the harness.
 
-    loaded = Source(path, **_fields_given(Source, given), reading=read_options(given)).load()
-    say(f"Read {counted(len(loaded.arguments['y']), 'row')} from {path}:")
+    return Source(path, **_fields_given(Source, given), reading=read_options(given)).load()
+
+
+def describe(loaded: "Loaded") -> None:
+    """Say how each column was read, and what it is used as."""
+    say(f"Read {counted(len(loaded.arguments['y']), 'row')} from {loaded.source.path}:")
     alike: dict[str, list[str]] = {}
     for name, role in loaded.roles.items():
         reading = "" if role.startswith("left out") else f", {loaded.spellings[name].describe()}"
@@ -48,8 +52,6 @@ def load(path: Path, given: Mapping[str, Any]) -> "Loaded":
         say(f"  {shown}: {reading}")
     if loaded.n_left_out:
         say(f"Left out {counted(loaded.n_left_out, 'row')} with no {loaded.source.target!r}.")
-    say("")
-    return loaded
 
 
 def _fields_given(kind: Any, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ from qmodels.tables.writing import has_types, write_batches
 OUTSIDE = "outside_range"
 # Bounds the memory of a batch's predictions, however many levels are asked for.
 MAX_CELLS = 1_000_000
-_KINDS = {CategoryColumn: "text", DateColumn: "date"}
+_SPELLINGS: dict[type, Spelling] = {CategoryColumn: Spelling("text"), DateColumn: Spelling("date")}
 
 
 def predict_file(
@@ -150,7 +150,7 @@ class Predictor:
         rows, columns = np.nonzero(is_outside.to_numpy())
         names = pa.array(map(str, is_outside.columns), pa.string())
         counts = np.bincount(rows, minlength=len(is_outside))
-        self.n_outside += np.count_nonzero(counts)
+        self.n_outside += int(np.count_nonzero(counts))
         self.causes += Counter(is_outside.sum().rename(str).to_dict())
         starts = pa.array(np.r_[0, counts.cumsum()], pa.int32())
         lists = pa.ListArray.from_arrays(starts, names.take(columns), mask=pa.array(counts == 0))
@@ -173,4 +173,4 @@ def _spellings_of(model: Any, path: Path) -> dict[str, Spelling]:
             "qmodels model on a DataFrame."
         )
     columns: list[Column] = [of for of in schema.columns if not isinstance(of, EmptyColumn)]
-    return {str(of.name): Spelling(_KINDS.get(type(of), "number")) for of in columns}
+    return {str(of.name): _SPELLINGS.get(type(of), Spelling("number")) for of in columns}

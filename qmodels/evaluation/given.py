@@ -18,7 +18,7 @@ from qmodels.evaluation.forecast import check_predictions
 from qmodels.evaluation.trial import Trial
 from qmodels.model.levels import check_distinct_levels, format_levels
 
-UNNAMED = "predictions"
+UNNAMED = "forecast"
 
 _MODEL = r"((?P<model>.*?)[ _.:-]+)??"
 _MARK = r"(q|p|quantile|tau)[ _=]?"

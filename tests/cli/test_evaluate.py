@@ -29,8 +29,8 @@ def test_the_output_of_predict_is_scored_and_reported(command):
     output = command(f"{EVALUATE} --time listed --out report.html").stdout
     written, page = pd.read_csv("p.csv"), Path("report.html").read_text(encoding="utf-8")
     loss = mean_pinball_loss(written["rent"], written["q0.95"], alpha=0.95)
-    assert leaderboard().loc["predictions", "pinball_0.95"] == pytest.approx(loss)
-    assert "predictions wins" in output
+    assert leaderboard().loc["forecast", "pinball_0.95"] == pytest.approx(loss)
+    assert "forecast wins" in output
     assert "scored as given" in page
     assert "out of sample" not in page
 
@@ -41,7 +41,7 @@ def test_columns_of_any_name_take_their_levels_from_the_option(command, predicte
     assert "--quantiles low=0.05" in command(EVALUATE, status=1).stderr
     output = command(f"{EVALUATE} --quantiles HIGH=0.95,low=0.05").stdout
     covered = predicted["rent"].between(predicted["low"], predicted["high"])[10:].mean()
-    assert leaderboard().loc["predictions", "coverage"] == pytest.approx(covered)
+    assert leaderboard().loc["forecast", "coverage"] == pytest.approx(covered)
     assert "Left out 10 rows with no predictions" in output
 
 
@@ -64,7 +64,7 @@ def test_several_models_are_compared(command, predicted):
     ],
 )
 def test_names_give_levels(names, levels):
-    assert list(find_layout(names)["predictions"]) == pytest.approx(levels)
+    assert list(find_layout(names)["forecast"]) == pytest.approx(levels)
 
 
 @pytest.mark.parametrize("names", [["Q1", "Q2", "Q3"], ["q025", "q975"], ["a"], ["q0.5", "p0.50"]])
