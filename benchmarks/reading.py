@@ -65,14 +65,14 @@ def best_seconds(readers: list[Callable[[], object]], repeats: int) -> list[floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--threads", type=int, help="Arrow's; pandas parses on one")
+    parser.add_argument("--threads", type=int, help="for both; limiting pandas needs 3.1")
     parser.add_argument("--shapes", default=",".join(SHAPES))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="where to keep the files for the next run")
     arguments = parser.parse_args()
     if arguments.threads:
         pa.set_cpu_count(arguments.threads)
-        pa.set_io_thread_count(arguments.threads)
+        pd.set_option("mode.max_threads", arguments.threads)
     print("| Shape | MB | `read_table` | `read_csv` | `read_csv`, parsing dates |")
     with TemporaryDirectory() as temporary:
         for name in arguments.shapes.split(","):

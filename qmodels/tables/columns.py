@@ -25,7 +25,7 @@ _DATE_NAME = re.compile(
 def learn(cells: Cells, options: ReadOptions, *, is_text: bool) -> Spelling:
     """The column's kind, which a few stray values do not change."""
     kind: Kind = "text" if is_text else _kind(cells, options.date_format)
-    keeps_na = kind == "text" and 0 < count(cells.sample, "[A-Z]{2}") == len(cells.sample)
+    keeps_na = kind == "text" and count(cells.sample, "[A-Z]{2}") > 0.9 * len(cells.sample)
     return Spelling(kind, keeps_na=keeps_na)
 
 

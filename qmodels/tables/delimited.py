@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -90,7 +90,7 @@ class DelimitedFile:
             ]
             yield pa.table(columns, names=list(map(str, range(self._needed))))
 
-    def _arrow_tables(self) -> Iterator[pa.Table]:
+    def _arrow_tables(self) -> Generator[pa.Table, None, None]:
         places = list(map(str, range(self._usual_width)))
         reading = pyarrow.csv.ReadOptions(
             column_names=places,
@@ -125,7 +125,7 @@ class DelimitedFile:
             for text in cells.filter(pc.match_substring_regex(cells, "[\r\n]")).to_pylist()
         )
 
-    def _records(self, skipped: int) -> Iterator[_Record]:
+    def _records(self, skipped: int) -> Generator[_Record, None, None]:
         csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
         with self._open() as file:
             lines = islice(file, skipped, None)
@@ -147,7 +147,8 @@ class DelimitedFile:
         if "\n" in joined or "\r" in joined:
             lines = re.split("\r\n|[\r\n]", joined)
             filled = [line for line in lines if line.strip()]
-            if len(filled) > 1 and 2 * sum(map(self._is_row, filled)) > len(filled):
+            fewest = 2 if self._header.valued else 3  # Without values, prose looks like a row.
+            if len(filled) >= fewest and 2 * sum(map(self._is_row, filled)) > len(filled):
                 raise self._stray_quote(record.last_line + 1 - len(lines) + (not lines[-1]))
         if len(cells) == self._needed:
             return cells
@@ -200,7 +201,7 @@ def _detect_encoding(path: Path) -> str:
             return "utf-8"
         if b"\0" not in block:  # UTF-16 and UTF-32 cannot be cut into lines as bytes.
             lines = (block + file.readline(_BLOCK_BYTES)).splitlines(keepends=True)
-            block = b"".join(line for line in lines if not line.isascii())
+            block = b"".join(islice((line for line in lines if not line.isascii()), TOP_ROWS))
     import chardet
 
     found = chardet.detect(block, max_bytes=20_000, include_encodings=_ENCODINGS)["encoding"]

@@ -73,13 +73,12 @@ def _below_title(rows: dict[int, dict[int, str]], valued: list[int], path: Path)
     # An index written by pandas or R has no name.
     spanning = (index for index, row in rows.items() if usual - {min(usual)} <= row.keys())
     index = next(spanning, min(rows))
-    if not _is_data(rows[index], valued):
-        return index
-    # A header that leaves a column unnamed, or names its columns by year.
-    for above in reversed([above for above in rows if above < index]):
-        if not _is_data(rows[above], valued) and 2 * len(rows[above]) > len(usual):
-            return above
-    if _counts_up(rows[index]):
+    if any(is_value(rows[index].get(place, "")) for place in valued):
+        # This may be the first row of data, under a header that leaves a column unnamed.
+        for above in reversed([above for above in rows if above < index]):
+            if not _is_data(rows[above], valued) and 2 * len(rows[above]) > len(usual):
+                return above
+    if not _is_data(rows[index], valued) or _counts_up(rows[index]):
         return index
     raise InputError(
         f"{path} has no header: it starts with values such as "

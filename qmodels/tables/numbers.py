@@ -22,8 +22,8 @@ _NUMBER = {
 _EITHER = f"({'|'.join(_NUMBER.values())})"
 # Meant as a number, though perhaps not one that can be read: "$12", "(3.5)", "7 %".
 AMOUNT = f"[-+(]?[$€£¥₹]?[{_GAPS}]?{_EITHER}[{_GAPS}]?[%$€£¥)-]?"
-_UNIT = "[A-Za-z°µ][A-Za-z/²³]*"
-MEASURE = f"{_EITHER}[{_GAPS}]?{_UNIT}"
+# Not 1001A, which is a code.
+MEASURE = f"{_EITHER}([{_GAPS}][A-Z]|[{_GAPS}]?[a-z°µ])[A-Za-z/²³]*"
 _FEW_CATEGORIES = 20
 _CODE = r"0\d+|\d{19,}"
 

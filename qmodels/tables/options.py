@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import pandas as pd
 
@@ -29,12 +29,9 @@ class ReadOptions:
             given = getattr(self, field)
             texts = [given] if isinstance(given, str) else given
             object.__setattr__(self, field, tuple(map(str, texts)))
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        _check_notation(self.decimal, self.date_format)
         if self.skip_rows is not None and self.skip_rows < 0:
             raise InputError(f"skip_rows={self.skip_rows} must be 0 or more.")
-        if self.date_format is not None:
-            _check_date_format(self.date_format)
         if self.encoding is not None:
             _check_encoding(self.encoding)
 
@@ -52,6 +49,11 @@ class Spelling:
     date_format: str | None = None
     keeps_na: bool = False
 
+    def __post_init__(self) -> None:  # It may come from a damaged model file.
+        if self.kind not in get_args(Kind):
+            raise InputError(f"There is no kind of column named {self.kind!r}.")
+        _check_notation(self.decimal, self.date_format)
+
     def describe(self) -> str:
         if self.kind == "number":
             return "numbers with a decimal comma" if self.decimal == "," else "numbers"
@@ -62,7 +64,11 @@ class Spelling:
         return "two-letter codes" if self.keeps_na else "text"
 
 
-def _check_date_format(date_format: str) -> None:
+def _check_notation(decimal: str | None, date_format: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if date_format is None:
+        return
     try:
         pd.to_datetime(pd.Series(["x"]), format=date_format, errors="coerce")
     except (ValueError, re.error):  # The latter for a repeated part, as in %d/%d/%Y.

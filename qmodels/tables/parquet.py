@@ -26,6 +26,7 @@ class ParquetFile:
         stored = [self._stored[name] for name in names]
         with self._open() as file:
             for batch in file.iter_batches(columns=stored):
+                batch.validate(full=True)  # A damaged file may hold text that is not UTF-8.
                 table = pa.Table.from_batches([batch]).select(stored)
                 yield table.rename_columns(names).replace_schema_metadata()
 

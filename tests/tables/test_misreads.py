@@ -74,6 +74,11 @@ def test_the_commas_of_a_single_column_are_decimal_marks(read):
     assert read("area", "1,5", "2", "3,25")["area"].tolist() == [1.5, 2, 3.25]
 
 
+def test_a_row_with_a_stray_value_does_not_replace_a_header_with_a_gap(read):
+    with pytest.raises(InputError, match="'c' holds numbers, but also 'T'"):
+        read("a,,c", "1,2,T", "3,4,5", "6,7,8")
+
+
 def test_rows_with_gaps_are_not_a_title(read):
     assert len(read("a,b,c", "1,,", ",2,", *["1,2,3", "4,5,7"] * 3)) == 8
 
