@@ -72,7 +72,7 @@ class OnlineConformal(CalibratedModel):
         pull = levels * (y > issued).sum(axis=0) - (1 - levels) * (y < issued).sum(axis=0)
         # A large batch all pulls one way, and at the full rate would overshoot many times over.
         rate = min(self.learning_rate, 1 / len(y))
-        self.offsets_ = np.array(self.offsets_)  # joblib may have mapped it read-only.
+        self.offsets_: np.ndarray = np.array(self.offsets_)  # joblib may have mapped it read-only.
         self.offsets_[columns] += rate * self.scales_[columns] * pull
         if self._bounds() is None and y.min() < self.support_.low:
             self.support_ = replace(self.support_, low=-np.inf)  # The floor of 0 was a guess.
@@ -94,7 +94,8 @@ class OnlineConformal(CalibratedModel):
         typical = errors[:, np.searchsorted(levels, 0.5)]
         typical = typical if typical.any() else held_out.y - np.median(held_out.y)
         # Outcomes are sparse in the tails, so a quantile there has further to go for each breach.
-        self.scales_ = typical_deviation(typical, held_out.weights) / np.sqrt(levels * (1 - levels))
+        deviation = typical_deviation(typical, held_out.weights)
+        self.scales_: np.ndarray = deviation / np.sqrt(levels * (1 - levels))
 
     def _predict(self, table: Table, levels: np.ndarray) -> np.ndarray:
         raw = predict_inner(self.models_[0], table, self.model_levels_)

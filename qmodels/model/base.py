@@ -99,10 +99,8 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
 
         The state comes from a file: check whatever compiled code will use as an index.
         """
-        vars(self).update(state)
-        if "support_" in state and not np.array_equal(
-            np.unique(check_levels(self.levels_)), self.levels_
-        ):
+        self.__dict__.update(state)
+        if "support_" in state and (np.diff(check_levels(self.levels_)) <= 0).any():
             raise InputError("the levels are not in rising order")
 
     @classmethod

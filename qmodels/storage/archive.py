@@ -19,8 +19,6 @@ MAX_UNPACKED = 16 * 1024 * MIB
 ALLOWANCE, MAX_RATIO = 128 * MIB, 50
 # Parsed, JSON can take this many times the room of its text.
 MANIFEST_GROWTH = 30
-# An array of shape (n, 0) takes no room, but whatever is computed for each of its rows does.
-MAX_EMPTY_ROWS = 2**26
 SAMPLE_CELLS = 2**14
 
 
@@ -51,7 +49,8 @@ class Archive:
     """Reads an open zip, each size checked before anything of that size is made."""
 
     def __init__(self, zipped: ZipFile, path: Path) -> None:
-        self.zipped = zipped
+        self.zipped, self._arrays = zipped, dict[int, np.ndarray]()
+        self._room = 2 * _room_for(path)  # Twice, since an array counts wherever it is used.
         if {member.compress_type for member in zipped.infolist()} - {ZIP_STORED, ZIP_DEFLATED}:
             raise ValueError("it has an unknown kind of compression")
         remedy = "qmodels.save writes no such file, so do not trust it."
@@ -63,6 +62,20 @@ class Archive:
             return json.loads(member.read(self.zipped.getinfo(MANIFEST).file_size))
 
     def array(self, number: int) -> np.ndarray:
+        """The same array each time. Every use counts against the limit, since it may be copied."""
+        if number not in self._arrays:
+            self._arrays[number] = self._read_array(number)
+        array = self._arrays[number]
+        # The shape (n, 0) takes no room, but whatever is computed for each of its rows does.
+        self.claim(array.nbytes or 8 * prod(filter(None, array.shape)))
+        return array
+
+    def claim(self, n_bytes: int) -> None:
+        self._room -= n_bytes
+        if self._room < 0:
+            raise Refusal("Its arrays would take far more memory than a file of its size may.")
+
+    def _read_array(self, number: int) -> np.ndarray:
         entry = self.zipped.getinfo(_member(number))
         with self.zipped.open(entry) as member:
             if npy.read_magic(member) != (1, 0):
@@ -71,8 +84,6 @@ class Archive:
             n_bytes = prod(shape) * dtype.itemsize
             if n_bytes != entry.file_size - member.tell() or min(shape, default=0) < 0:
                 raise ValueError(f"{entry.filename} has not the size that its header states")
-        if n_bytes == 0 and prod(filter(None, shape)) > MAX_EMPTY_ROWS:
-            raise ValueError(f"{entry.filename} is empty, but has the shape {shape}")
         with self.zipped.open(entry) as member:
             array = npy.read_array(member, allow_pickle=False)
         return array if dtype.isnative else array.astype(dtype.newbyteorder("="))

@@ -84,14 +84,15 @@ class ClassTable:
         return [kind for kind, at in self._numbers.items() if self.entries[at]["origin"] == "user"]
 
     def _describe(self, kind: type) -> Entry | None:
+        name = kind.__name__
+        if _core(name) is kind:
+            return {"origin": "core", "name": name}
+        if scikit_learn.owns(kind) and scikit_learn.find(name) is kind:
+            return {"origin": "scikit-learn", "name": name}
         if kind in self._known:
             return self._known[kind]
-        if _core(kind.__name__) is kind:
-            return {"origin": "core", "name": kind.__name__}
-        if scikit_learn.owns(kind):
-            is_supported = scikit_learn.find(kind.__name__) is kind
-            return {"origin": "scikit-learn", "name": kind.__name__} if is_supported else None
-        return {"origin": "user", "name": kind.__name__} if hasattr(kind, "fit") else None
+        is_estimator = hasattr(kind, "fit") and not scikit_learn.owns(kind)
+        return {"origin": "user", "name": name} if is_estimator else None
 
 
 def find_classes(entries: list[Entry], trusted: Iterable[type]) -> list[type]:

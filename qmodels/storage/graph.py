@@ -4,7 +4,6 @@ Arrays and objects are listed once and referred to by number, so what was shared
 object refers only to earlier ones, so a file cannot hold a cycle.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from math import isfinite
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 
 from qmodels.errors import InputError
 from qmodels.storage import scikit_learn
+from qmodels.storage.archive import Archive
 from qmodels.storage.classes import ClassTable, origins
 from qmodels.storage.objects import put_together, take_apart
 from qmodels.storage.trial import can_rehearse, rehearse, rows_taken
@@ -20,6 +20,7 @@ from qmodels.storage.values import KINDS, tag_of
 
 # Objects that each held the last one twice would make a short file predict for ever.
 MAX_USES_PER_REFERENCE = 100
+BYTES_PER_INTEGER = 32
 
 
 class Encoder:
@@ -71,11 +72,8 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(
-        self, classes: list[type], read_array: Callable[[int], np.ndarray], all_built_in: bool
-    ) -> None:
-        self._classes, self._read_array, self._all_built_in = classes, read_array, all_built_in
-        self._arrays: dict[int, np.ndarray] = {}
+    def __init__(self, archive: Archive, classes: list[type], all_built_in: bool) -> None:
+        self._archive, self._classes, self._all_built_in = archive, classes, all_built_in
         self._objects: dict[int, Any] = {}
         # For each object, how many it would hold if none were shared.
         self._unshared_counts: list[int] = []
@@ -106,20 +104,21 @@ class Decoder:
             return node
         ((tag, content),) = node.items()
         if tag == "array":
-            if content not in self._arrays:
-                self._arrays[content] = self._read_array(content)
-            return self._arrays[content]
+            return self._archive.array(content)
         if tag == "object":
             value = self._objects[content]
             self._n_references += 1
             self._unshared_counts[-1] += self._unshared_counts[content]
             return value
-        return KINDS[tag].join(*map(self.decode, content))
+        value = KINDS[tag].join(*map(self.decode, content))
+        if isinstance(value, range):  # It takes no room until something makes a list of it.
+            self._archive.claim(BYTES_PER_INTEGER * len(value))
+        return value
 
 
 def _unsavable(where: str, reason: str) -> InputError:
     return InputError(
         f"{where} cannot be saved: {reason}. In a model of your own, write export_state and "
-        "restore_state to turn it into arrays or text and back. Otherwise use joblib.dump, whose "
-        "files are safe to load only from people you trust."
+        "restore_state to turn it into arrays or text and back, or list a plain class in "
+        "helper_classes. Otherwise use joblib.dump, whose files can run code as they load."
     )

@@ -11,10 +11,9 @@ from zipfile import ZipFile
 
 from qmodels.errors import InputError, MissingDependencyError
 from qmodels.files import replacing
-from qmodels.model.base import BaseQuantileModel
 from qmodels.model.protocol import QuantileModel
 from qmodels.model.wrappers import innermost
-from qmodels.registry import DISTRIBUTION
+from qmodels.registry import DISTRIBUTION, is_built_on_base
 from qmodels.storage.archive import MANIFEST, Archive, Refusal, write_archive
 from qmodels.storage.classes import Entry, find_classes, origins
 from qmodels.storage.graph import Decoder, Encoder
@@ -95,10 +94,10 @@ def _read(path: Path, trusted: Iterable[type]) -> ModelFile:
             raise Refusal(_FOREIGN)
         with ZipFile(file) as zipped:
             archive = Archive(zipped, path)
-            manifest = archive.manifest() if MANIFEST in zipped.namelist() else None
+            manifest = archive.manifest() if MANIFEST in zipped.namelist() else {}
             _check_format(manifest)
             classes = find_classes(manifest["classes"], trusted)
-            decoder = Decoder(classes, archive.array, not origins(manifest["classes"]))
+            decoder = Decoder(archive, classes, not origins(manifest["classes"]))
             for record in manifest["objects"]:
                 decoder.add(record)
             model = decoder.decode(manifest["model"])
@@ -122,7 +121,7 @@ def _check_model(model: Any) -> None:
             f"A {type(model).__name__} is not a model with fit and predict_quantiles. "
             "Write qmodels.save(model, path)."
         )
-    if isinstance(model, BaseQuantileModel) and not model.__sklearn_is_fitted__():
+    if is_built_on_base(model) and not model.__sklearn_is_fitted__():
         raise InputError(f"This {type(model).__name__} is not fitted. Call fit before saving it.")
 
 

@@ -1,7 +1,7 @@
 """One object as named values, and back."""
 
 from dataclasses import fields, is_dataclass
-from inspect import getattr_static, isroutine
+from inspect import isfunction, ismethod
 from typing import Any
 
 from qmodels.model.parameters import constructor_arguments
@@ -12,7 +12,7 @@ State = dict[str, Any]
 
 def take_apart(value: Any) -> dict[str, State] | None:
     """Its "state", and a model's "parameters" if it has the pair. None if some state is hidden."""
-    kind = type(value)
+    kind: Any = type(value)
     if scikit_learn.owns(kind):
         return {"state": scikit_learn.export_state(value)}
     if _is_named_tuple(kind):
@@ -20,7 +20,7 @@ def take_apart(value: Any) -> dict[str, State] | None:
     if hasattr(kind, "export_state"):
         parameters = {"parameters": constructor_arguments(value)} if hasattr(kind, "fit") else {}
         return parameters | {"state": value.export_state()}
-    if kind.__new__ is not object.__new__:
+    if kind.__new__ is not object.__new__:  # It is a built-in type, with state outside its dict.
         return None
     attributes: Any = object.__getstate__(value) or {}
     if isinstance(attributes, tuple):  # It has slots.
@@ -32,7 +32,9 @@ def put_together(kind: Any, state: State, parameters: State | None = None) -> An
     if _is_named_tuple(kind):
         return kind(**state)
     for name in state:
-        if name.startswith("__") or isroutine(getattr_static(kind, name, None)):
+        hidden = getattr(kind, name, None)
+        # A value that hid a method could switch off one of its checks.
+        if name.startswith("__") or isfunction(hidden) or ismethod(hidden):
             raise ValueError(f"{kind.__name__}.{name} is not an attribute that can be restored")
     if scikit_learn.owns(kind):
         return scikit_learn.restore(kind, state)
@@ -44,8 +46,8 @@ def put_together(kind: Any, state: State, parameters: State | None = None) -> An
     for name, attribute in state.items():
         object.__setattr__(value, name, attribute)  # Frozen dataclasses allow no other way.
     for field in fields(kind) if is_dataclass(kind) else ():
-        if field.init:
-            getattr(value, field.name)
+        if field.init and not hasattr(value, field.name):
+            raise ValueError(f"{kind.__name__} lacks {field.name}")
     return value
 
 

@@ -4,6 +4,7 @@ A class is listed only if it predicts with NumPy, which checks its indices, or i
 code reads is checked or built anew on loading.
 """
 
+from collections import UserList
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -55,6 +56,9 @@ def export_state(estimator: Any) -> dict[str, Any]:
         return state | {"n_features": estimator.n_features}
     if "_predictors" in state:
         state["_predictors"] = [predictor.nodes for (predictor,) in state["_predictors"]]
+    if "_remainder" in state:  # Before version 1.7, the remaining columns are a private list.
+        state["_remainder"] = _with_plain_list(*state["_remainder"])
+        state["transformers_"] = [_with_plain_list(*step) for step in state["transformers_"]]
     state.pop("_optimizer", None)  # Only partial_fit uses it, and makes one if there is none.
     return state | dict.fromkeys(state.keys() & _LEFT_OUT)
 
@@ -70,6 +74,10 @@ def restore(kind: Any, state: dict[str, Any]) -> Any:
         if mark in state:
             finish(estimator)
     return estimator
+
+
+def _with_plain_list(name: str, transformer: Any, columns: Any) -> tuple[str, Any, Any]:
+    return name, transformer, columns.data if isinstance(columns, UserList) else columns
 
 
 def _rebuild_loss(model: Any) -> None:

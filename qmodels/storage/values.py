@@ -5,7 +5,7 @@ Tags, and the order of their parts, belong to the format: add new ones, but chan
 
 import datetime
 import re
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -17,13 +17,12 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 from sklearn.utils import Bunch
 
-MAX_RANGE = 2**26
 _BIT_GENERATORS = {
     name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 }
 _NUMPY_TYPES = "bool float32 float64 int8 int16 int32 int64 number uint8 uint16 uint32 uint64"
-_SCALAR_TYPES = {kind.__name__: kind for kind in (bool, float, int, object, str)}
-_SCALAR_TYPES |= {f"np.{name}": getattr(np, name) for name in _NUMPY_TYPES.split()}
+_TYPES = {kind.__name__: kind for kind in (bool, dict, float, int, list, object, set, str)}
+_TYPES |= {f"np.{name}": getattr(np, name) for name in _NUMPY_TYPES.split()}
 # Functions of one number, such as a FunctionTransformer holds.
 _FUNCTIONS = {
     name: getattr(np, name)
@@ -71,12 +70,6 @@ def _one_of(choices: Mapping[str, Any]) -> Kind:
         return [name for name, choice in choices.items() if choice is value]
 
     return Kind(lambda value: bool(names(value)), names, choices.__getitem__)
-
-
-def _range(*ends: int) -> range:
-    if len(range(*ends)) > MAX_RANGE:
-        raise ValueError(f"{range(*ends)} is too long")
-    return range(*ends)
 
 
 def _dtype(code: str) -> np.dtype:
@@ -127,14 +120,16 @@ def _cells(column: pd.Series | pd.Index) -> Any:
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
-def _extension_array(name: str, cells: list[Any]) -> ExtensionArray:
+def _extension_array(name: str, cells: list[Any]) -> ExtensionArray | np.ndarray:
     dtype = pd.api.types.pandas_dtype(name)
-    if not isinstance(dtype, ExtensionDtype):
-        raise ValueError(f"{name!r} is not a dtype of pandas")
-    return pd.array(cells, dtype=dtype)
+    if isinstance(dtype, ExtensionDtype):
+        return pd.array(cells, dtype=dtype)
+    return _objects([len(cells)], cells)  # Before version 3, pandas has no "str".
 
 
 def _series(cells: Any, index: pd.Index, name: Any = None) -> pd.Series:
+    if cells.shape != index.shape:  # pandas would broadcast a single value.
+        raise ValueError("a column and its index differ in length")
     return pd.Series(cells, index, cells.dtype, name)
 
 
@@ -163,6 +158,9 @@ KINDS: dict[str, Kind] = {
     "set": _collection(set),
     "frozenset": _collection(frozenset),
     "ordered dict": _mapping(OrderedDict),
+    "default dict": Kind(
+        _exactly(defaultdict), lambda one: [one.default_factory, dict(one)], defaultdict
+    ),
     "counter": _mapping(Counter),
     "bunch": _mapping(Bunch, lambda entries: Bunch(**entries)),
     "bytes": Kind(
@@ -170,9 +168,9 @@ KINDS: dict[str, Kind] = {
     ),
     "complex": _attributes(complex, "real", "imag"),
     "decimal": Kind(_exactly(Decimal), lambda number: [str(number)], Decimal),
-    "range": _attributes(range, "start", "stop", "step")._replace(join=_range),
+    "range": _attributes(range, "start", "stop", "step"),
     "slice": _attributes(slice, "start", "stop", "step"),
-    "type": _one_of(_SCALAR_TYPES),
+    "type": _one_of(_TYPES),
     "function": _one_of(_FUNCTIONS),
     "missing": _one_of({"NA": pd.NA, "NaT": pd.NaT}),
     "dtype": Kind(_any(np.dtype), lambda dtype: [dtype.str], _dtype),

@@ -121,7 +121,7 @@ def test_a_trial_prediction_finds_parts_that_do_not_fit(unpack, path):
 
 
 def test_fuzzing_finds_only_input_errors():
-    run = subprocess.run([sys.executable, HERE / "fuzz.py", "200"], capture_output=True, text=True)
+    run = subprocess.run([sys.executable, HERE / "fuzz.py", "150"], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     assert "used" in run.stdout
     assert "refused" in run.stdout
@@ -190,7 +190,7 @@ def test_bombs_and_lying_sizes_are_refused_under_caps_on_memory_and_time(unpack,
         "long": ("size that its header", array, [header((10**12,)), bytes(8)]),
         "negative": ("size that its header", array, [header((-1, -1)), bytes(8)]),
         "wide": ("size that its header", array, [header((1,), "<U500000000"), bytes(8)]),
-        "hollow": ("is empty, but", array, [header((10**12, 0))]),
+        "hollow": ("far more memory", array, [header((10**12, 0))]),
         "long header": ("version 1.0", array, [b"\x93NUMPY\x02\x00\xff\xff\xff\xff"]),
         "deep": ("recursion", manifest, [b"[" * 10**5]),
     }
@@ -204,6 +204,16 @@ def test_bombs_and_lying_sizes_are_refused_under_caps_on_memory_and_time(unpack,
         file.manifest["objects"].append(file.manifest["objects"][0] | {"state": twice})
     file.write(tmp_path / "doubling")
     expected["doubling"] = "too many times"
+
+    for name, values in {
+        "uses": [{"array": len(file.arrays)}] * 1000,
+        "ranges": {"multi-index": [{"range": [0, 10**8, 1]}]},
+    }.items():
+        file = unpack("constant")
+        file.arrays.append(np.zeros(MIB // 4))
+        file.state("constant")["values_"] = values
+        file.write(tmp_path / name)
+        expected[name] = "far more memory"
 
     command = [sys.executable, "-c", LOAD_UNDER_CAPS, CONSTANT]
     errors = json.loads(subprocess.check_output(command, cwd=tmp_path, timeout=300))

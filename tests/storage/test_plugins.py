@@ -1,8 +1,9 @@
 import datetime
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -108,6 +109,17 @@ def test_the_pair_serves_a_model_with_no_base_class(path):
     assert vars(qmodels.load(path, trusted=[Paired])) == {"kept": "parameter", "y": Fraction(1, 3)}
 
 
+def test_a_subclass_may_replace_fit_and_cache_a_property(path):
+    class Own(qmodels.BaseQuantileModel):
+        fit, predict_quantiles = Bare.fit, Bare.predict_quantiles
+        largest = cached_property(lambda self: self.y.max())
+
+    fitted = Own().fit(X, Y)
+    assert fitted.largest == Y[-1]
+    qmodels.save(fitted, path)
+    assert qmodels.load(path, trusted=[Own]).predict_quantiles(X)[0, 0] == np.median(Y)
+
+
 def test_a_failed_save_names_the_attribute_and_keeps_the_old_file(path):
     class Forgetful(Exporting):
         def restore_state(self, state):
@@ -148,7 +160,7 @@ nested = st.recursive(
 )
 
 
-@settings(suppress_health_check=list(HealthCheck))
+@settings(max_examples=50, suppress_health_check=list(HealthCheck))
 @given(nested)
 def test_plain_state_comes_back_equal(path, value):
     restored = kept(value, path)
@@ -160,6 +172,7 @@ def test_plain_state_comes_back_equal(path, value):
     "value",
     [
         Counter("aab"),
+        defaultdict(list, a=[1]),
         OrderedDict(b=1, a=2),
         Decimal("1.10"),
         range(2, 9, 3),

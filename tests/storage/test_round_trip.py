@@ -64,6 +64,8 @@ def test_pickle_and_joblib_work(name, fitted, examples, path):
     copies = [pickle.loads(pickle.dumps(fitted)), joblib.load(path), joblib.load(path, "r")]
     for copy in [*copies, reloaded(copies[-1], path.with_suffix(".again"))]:
         assert_array_equal(predict_quantiles(copy, X), predict_quantiles(fitted, X))
+        if hasattr(fitted, "summary"):
+            assert_frame_equal(copy.summary(), fitted.summary())
 
 
 def test_a_new_process_predicts_the_same_and_a_forest_imports_little(examples, tmp_path):

@@ -18,19 +18,22 @@ MAX_SIZE = 1000
 # Python's integers grow without end, so larger constants could take for ever to compute with.
 MAX_CONSTANT = 2**62
 
-_ELEMENTWISE = (
-    "abs absolute arccos arcsin arcsinh arctan arctan2 arctanh cbrt ceil clip cos cosh exp exp2 "
-    "expm1 floor hypot isnan log log10 log1p log2 maximum minimum mod power reciprocal rint round "
+_UFUNCS = (
+    "abs absolute arccos arcsin arcsinh arctan arctan2 arctanh cbrt ceil cos cosh exp exp2 "
+    "expm1 floor hypot isnan log log10 log1p log2 maximum minimum mod power reciprocal rint "
     "sign sin sinh sqrt square tan tanh trunc"
 )
-_FUNCTIONS = {"abs", "exp", "exp10", "exp2", "log", "log10", "log2"}
-_FUNCTIONS |= {f"np.{name}" for name in _ELEMENTWISE.split()}
+# Each with the most arguments that it may get: one more would be an array to overwrite.
+_FUNCTIONS = dict.fromkeys(("abs", "exp", "exp10", "exp2", "log", "log10", "log2"), 1)
+_FUNCTIONS |= {f"np.{name}": getattr(np, name).nin for name in _UFUNCS.split()}
+_FUNCTIONS |= {"np.clip": 3, "np.round": 2, "np.where": 3}
 # These take a column, and then options that must be literals.
 _TRANSFORMS = {"bs", "cc", "center", "cr", "cs", "lag", "poly", "scale", "standardize"}
 _CONTRASTS = {"Diff", "Helmert", "Poly", "Sum", "Treatment"}
 _CONTRASTS |= {f"contr.{name}" for name in ("SAS", "diff", "helmert", "poly", "sum", "treatment")}
 _CONSTANTS = {"np.e": np.e, "np.inf": np.inf, "np.nan": np.nan, "np.pi": np.pi}
 _DATE_PARTS = {"day", "dayofweek", "dayofyear", "hour", "minute", "month", "quarter", "year"}
+_COMPARISONS = (ast.Eq, ast.Gt, ast.GtE, ast.Lt, ast.LtE, ast.NotEq)
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,
     ast.BitAnd: max,  # Only the size of a constant matters here.
@@ -78,16 +81,13 @@ class Expression:
                 size = self._check(operand, is_number=True)
                 return -size if size is not None and isinstance(sign, ast.USub) else size
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-                sides = [self._check(side, is_number=True) for side in (left, right)]
+                is_number |= not isinstance(sign, ast.Add)  # Text may be joined.
+                sides = [self._check(side, is_number) for side in (left, right)]
                 if None not in sides:
                     value = _OPERATORS[type(sign)](*sides)
                     self._require(abs(value) <= MAX_CONSTANT, node)
                     return value
-            case ast.Compare(
-                left,
-                [ast.Eq() | ast.NotEq() | ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()],
-                [right],
-            ):
+            case ast.Compare(left, [sign], [right]) if isinstance(sign, _COMPARISONS):
                 sides = [self._check(one, False) for one in (left, right) if not _is_text(one)]
                 self._require(None in sides, node)
             case ast.Call():
@@ -102,13 +102,13 @@ class Expression:
         if name == "I" and len(arguments) == 1 and not call.keywords:
             return self._check(arguments[0], is_number)
         if name == "C" or name in _TRANSFORMS:
-            self._require(self._check(arguments[0], is_number or name != "C") is None, call)
+            is_number |= name not in ("C", "lag")
+            self._require(self._check(arguments[0], is_number) is None, call)
             self._check_options(call, arguments[1:])
             return None
-        self._require((name in _FUNCTIONS or name == "np.where") and not call.keywords, call)
-        if name == "np.where" and not is_number:
-            arguments = [one for one in arguments if not _is_text(one)]
-        sizes = [self._check(one, is_number=True) for one in arguments]
+        self._require(len(arguments) <= _FUNCTIONS.get(name, 0) and not call.keywords, call)
+        is_number |= name != "np.where"
+        sizes = [self._check(one, is_number) for one in arguments if is_number or not _is_text(one)]
         # abs(9) is still a Python integer, which a power could blow up.
         self._require(name != "abs" or None in sizes, call)
         return None

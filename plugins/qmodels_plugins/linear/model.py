@@ -153,24 +153,6 @@ class LinearQuantiles(BaseQuantileModel):
         if "support_" in state:
             self._check_restored()
 
-    def _check_restored(self) -> None:
-        """Standard errors hand the training rows to the solver's kernels."""
-        X, y, weights = self.data_ = Data(*self.data_)
-        self.target_ = TargetUnits(*map(float, self.target_))
-        n_rows, n_columns = len(y), len(self.coef_names_)
-        check_array(self.planes_, "planes_", np.float64, len(self.levels_), 1 + n_columns)
-        for name in ("x_scale_", "x_shift_"):
-            check_array(getattr(self, name), name, np.float64, n_columns)
-        require(X.shape == (n_rows, n_columns), "the training rows have the wrong shape")
-        cells = X.data if isinstance(X, sparse.csr_array) else X
-        for part, shape in ((cells, cells.shape), (y, [n_rows]), (weights, [n_rows])):
-            check_array(part, "data_", np.float64, *shape)
-            require(np.isfinite(part).all(), "the training rows are not finite")
-        require(weights.min() > 0, "a weight is not positive")
-        if self.groups_ is not None:
-            groups = check_array(self.groups_, "groups_", np.integer, n_rows)
-            check_indices(groups, "groups_", n_rows)
-
     def _make_encoder(self) -> MatrixEncoder:
         return MatrixEncoder(drop_first=self.has_intercept_ and not self.alpha, rough_scale=True)
 
@@ -266,6 +248,24 @@ class LinearQuantiles(BaseQuantileModel):
             n_draws,
             self._rng(),
         )
+
+    def _check_restored(self) -> None:
+        """Standard errors hand the training rows to the solver's kernels."""
+        X, y, weights = self.data_ = Data(*self.data_)
+        self.target_ = TargetUnits(*map(float, self.target_))
+        n_rows, n_columns = len(y), len(self.coef_names_)
+        check_array(self.planes_, "planes_", np.float64, len(self.levels_), 1 + n_columns)
+        for name in ("x_scale_", "x_shift_"):
+            check_array(getattr(self, name), name, np.float64, n_columns)
+        require(X.shape == (n_rows, n_columns), "the training rows have the wrong shape")
+        cells = X.data if isinstance(X, sparse.csr_array) else X
+        for part, shape in ((cells, cells.shape), (y, [n_rows]), (weights, [n_rows])):
+            check_array(part, "data_", np.float64, *shape)
+            require(np.isfinite(part).all(), "the training rows are not finite")
+        require(weights.min() > 0, "a weight is not positive")
+        if self.groups_ is not None:
+            groups = check_array(self.groups_, "groups_", np.integer, n_rows)
+            check_indices(groups, "groups_", n_rows)
 
     def _warn_if_crowded(self, n_coefficients: int) -> None:
         # Each plane passes through as many rows as it has coefficients, which narrows intervals.
