@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
-from qmodels.errors import InputError, MissingDependencyError
+from qmodels.errors import InputError
 from qmodels.files import replacing
 from qmodels.model.protocol import QuantileModel
 from qmodels.model.wrappers import innermost
@@ -79,8 +79,12 @@ def read_model_file(path: str | Path, *, trusted: Iterable[type] = ()) -> ModelF
         return _read(Path(path), [trusted] if isinstance(trusted, type) else trusted)
     except Refusal as refusal:
         raise InputError(f"{path} cannot be loaded. {refusal}") from None
-    except (MissingDependencyError, PermissionError):
+    except PermissionError:
         raise
+    except ImportError as error:
+        raise InputError(f"{path} needs a package that is missing: {error}. Install it.") from error
+    except MemoryError as error:
+        raise InputError(f"{path} is damaged, or needs more memory than is free.") from error
     except Exception as error:
         # Damage can surface as any error of zipfile, zlib, json, NumPy or a model's own checks.
         raise InputError(

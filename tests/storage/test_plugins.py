@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -84,6 +85,13 @@ def test_a_plugin_loads_by_its_registered_name_or_names_its_distribution(path, m
     monkeypatch.setitem(registrations(), "mine", Registration(Foreign, "another-plugin"))
     with pytest.raises(InputError, match="'my-plugin'"):
         qmodels.load(path)
+
+
+def test_a_missing_library_is_not_taken_for_damage(path, monkeypatch):
+    qmodels.save(Exporting().fit(X, Y), path)
+    monkeypatch.setattr(Exporting, "restore_state", lambda *_: import_module("absent_library"))
+    with pytest.raises(InputError, match=r"package that is missing.*absent_library"):
+        qmodels.load(path, trusted=[Exporting])
 
 
 def test_a_class_from_a_script_must_be_trusted_also_in_a_wrapper(path):
