@@ -142,7 +142,10 @@ def test_scikit_learn_can_clone_chain_and_tune(name):
 def test_scikit_learn_checks_pass(name):
     # As in scikit-learn's own forests, weights equal repeats only in distribution.
     resampling = {"check_sample_weight_equivalence_on_dense_data": "The model draws random rows."}
-    check_estimator(quick(name), expected_failed_checks=None if name in EXACT else resampling)
+    model = quick(name, quantiles=[0.5])
+    if hasattr(model, "n_estimators"):
+        model.n_estimators = 5  # These checks fit dozens of times.
+    check_estimator(model, expected_failed_checks=None if name in EXACT else resampling)
 
 
 @every_model

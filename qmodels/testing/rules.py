@@ -64,7 +64,7 @@ def units_of_features_do_not_matter(subject: Subject) -> None:
     for scale, shift in changes:
         X, new_X = (np.multiply(scale, rows) + shift for rows in (subject.X, subject.new_X))
         predictions = ask(subject.fit(X, subject.y), new_X)
-        _expect_alike(predictions, subject, f"X becomes {scale} X + {shift:g}")
+        _expect_alike(predictions, subject, f"X becomes {scale!r} X + {shift:g}")
 
 
 def _expect_alike(predictions: np.ndarray, subject: Subject, change: str) -> None:

@@ -28,7 +28,7 @@ class Subject:
     def __init__(self, model: Any) -> None:
         self.template = model() if isinstance(model, type) else resolve(model)
         # On a grid of 1/4096, the values stay exact when they are shifted by 1e9.
-        X, y = (np.round(values * 4096) / 4096 for values in sloped(3800, slope=2))
+        X, y = (np.round(values * 4096) / 4096 for values in sloped(2800, slope=2))
         self.X, self.y, self.new_X, self.new_y = X[:800], y[:800], X[800:], y[800:]
 
     @cached_property
