@@ -32,18 +32,22 @@ def rows_taken(model: BaseQuantileModel) -> int:
 
 def rehearse(model: BaseQuantileModel, n_rows: int = 3) -> None:
     """Raise whatever predicting raises."""
-    table, levels = _made_up_rows(model.schema_)[:n_rows], model.levels_
+    table = _made_up_rows(model.schema_)[:n_rows]
     with warnings.catch_warnings(action="ignore"), silenced():
-        if isinstance(model, WrapperModel):
-            quantiles = model.predict_quantiles(table, levels.tolist())
-        else:
-            # The schema describes what a formula gives, so the rows go in behind it.
-            model._grid_for(None)
-            quantiles = model._finish(model._predict(BaseQuantileModel._read(model, table), levels))
-        if quantiles.shape != (len(table), len(levels)) or quantiles.dtype != float:
-            raise ValueError(f"{type(model).__name__} predicts the wrong shape or type")
+        # An array of the wrong shape may happen to broadcast with one number of rows, but not two.
+        for rows in (table, table[:1]):
+            quantiles = _predict(model, rows)
+            if quantiles.shape != (len(rows), len(model.levels_)) or quantiles.dtype != float:
+                raise ValueError(f"{type(model).__name__} predicts the wrong shape or type")
         with suppress(InputError):  # A distribution needs several levels, all finite.
             model.predict_cdf(table, 0.0)
+
+
+def _predict(model: BaseQuantileModel, table: Any) -> np.ndarray:
+    if isinstance(model, WrapperModel):
+        return model.predict_quantiles(table, model.levels_.tolist())
+    # The schema describes what a formula gives, so the rows go in behind it.
+    return model._finish(model._predict(BaseQuantileModel._read(model, table), model.levels_))
 
 
 def _made_up_rows(schema: Schema) -> Any:

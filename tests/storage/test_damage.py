@@ -115,9 +115,10 @@ def test_a_sparse_index_beyond_the_columns_is_refused(unpack, path):
 
 def test_a_trial_prediction_finds_parts_that_do_not_fit(unpack, path):
     file = unpack("online-conformal")
-    file.state("OnlineConformal")["offsets_"] = [0.0, 0.0]
-    with pytest.raises(InputError, match="damaged"):
-        qmodels.load(file.write(path))
+    for offsets in ([0.0, 0.0], [[0.0]] * 3):
+        file.state("OnlineConformal")["offsets_"] = offsets
+        with pytest.raises(InputError, match="damaged"):
+            qmodels.load(file.write(path))
 
 
 def test_fuzzing_finds_only_input_errors():
