@@ -1,6 +1,6 @@
 """Time `read_table` against `pandas.read_csv` on CSV files of several shapes.
 
-python -m benchmarks.reading [--rows 1000000] [--threads 1] [--shapes floats,mixed]
+python -m benchmarks.reading [--rows 1000000] [--threads 1] [--cpu] [--shapes floats,mixed]
 """
 
 import argparse
@@ -51,14 +51,16 @@ def make_column(kind: str, n_rows: int, rng: np.random.Generator) -> Any:
     return makers[kind]()
 
 
-def best_seconds(readers: list[Callable[[], object]], repeats: int) -> list[float]:
+def best_seconds(
+    readers: list[Callable[[], object]], repeats: int, clock: Callable[[], float]
+) -> list[float]:
     """The readers take turns, so that a busy moment falls on all alike."""
     best = [np.inf] * len(readers)
     for _ in range(repeats):
         for place, reader in enumerate(readers):
-            start = time.perf_counter()
+            start = clock()
             reader()
-            best[place] = min(best[place], time.perf_counter() - start)
+            best[place] = min(best[place], clock() - start)
     return best
 
 
@@ -69,7 +71,9 @@ def main() -> None:
     parser.add_argument("--shapes", default=",".join(SHAPES))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="where to keep the files for the next run")
+    parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
     arguments = parser.parse_args()
+    clock = time.process_time if arguments.cpu else time.perf_counter
     if arguments.threads:
         pa.set_cpu_count(arguments.threads)
         pd.set_option("mode.max_threads", arguments.threads)
@@ -85,7 +89,8 @@ def main() -> None:
             if shape.dates:
                 dates = [shape.columns.index(kind) for kind in shape.dates]
                 readers.append(partial(pandas, parse_dates=dates))
-            cells = [f"{seconds:.2f} s" for seconds in best_seconds(readers, arguments.repeats)]
+            best = best_seconds(readers, arguments.repeats, clock)
+            cells = [f"{seconds:.2f} s" for seconds in best]
             print(f"| {name} | {path.stat().st_size / 1e6:.0f} | {' | '.join(cells)} |")
 
 
