@@ -4,6 +4,7 @@ from dataclasses import fields, is_dataclass
 from inspect import isfunction, ismethod
 from typing import Any
 
+from qmodels.data.encoding import MatrixEncoder
 from qmodels.model.parameters import constructor_arguments
 from qmodels.storage import scikit_learn
 
@@ -48,6 +49,10 @@ def put_together(kind: Any, state: State, parameters: State | None = None) -> An
     for field in fields(kind) if is_dataclass(kind) else ():
         if field.init and not hasattr(value, field.name):
             raise ValueError(f"{kind.__name__} lacks {field.name}")
+    # A trial would not notice a column that no part writes, and that holds stale memory.
+    is_encoder = kind is MatrixEncoder and "parts" in state
+    if is_encoder and [name for part in value.parts for name in part.names] != value.names:
+        raise ValueError("an encoder's parts do not make up its columns")
     return value
 
 

@@ -46,8 +46,9 @@ def rehearse(model: BaseQuantileModel, n_rows: int = 3) -> None:
 def _predict(model: BaseQuantileModel, table: Any) -> np.ndarray:
     if isinstance(model, WrapperModel):
         return model.predict_quantiles(table, model.levels_.tolist())
+    grid, _ = model._grid_for(model.levels_.tolist())
     # The schema describes what a formula gives, so the rows go in behind it.
-    return model._finish(model._predict(BaseQuantileModel._read(model, table), model.levels_))
+    return model._finish(model._predict(BaseQuantileModel._read(model, table), grid))
 
 
 def _made_up_rows(schema: Schema) -> Any:

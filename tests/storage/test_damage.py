@@ -121,6 +121,17 @@ def test_a_trial_prediction_finds_parts_that_do_not_fit(unpack, path):
             qmodels.load(file.write(path))
 
 
+@pytest.mark.parametrize(
+    ("owner", "attribute", "change"),
+    [("MatrixEncoder", "parts", lambda parts: parts[:-1]), ("linear", "n_rows_", str)],
+)
+def test_faults_that_leave_the_right_shape_are_found(owner, attribute, change, unpack, path):
+    file = unpack("linear")
+    file.state(owner)[attribute] = change(file.state(owner)[attribute])
+    with pytest.raises(InputError, match="damaged"):
+        qmodels.load(file.write(path))
+
+
 def test_fuzzing_finds_only_input_errors():
     run = subprocess.run([sys.executable, HERE / "fuzz.py", "150"], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
