@@ -5,14 +5,13 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 
 def predict_quantiles(model: Any, X: Any, quantiles: Sequence[float] | None = None) -> np.ndarray:
     """Predict quantiles with a fitted model, also inside a `Pipeline` or a `GridSearchCV`."""
     if hasattr(model, "best_estimator_"):
         return predict_quantiles(model.best_estimator_, X, quantiles)
-    if isinstance(model, Pipeline):
+    if _is_pipeline(model):
         return predict_quantiles(
             model[-1], model[:-1].transform(X) if len(model) > 1 else X, quantiles
         )
@@ -23,8 +22,13 @@ def predict_quantiles(model: Any, X: Any, quantiles: Sequence[float] | None = No
 
 def innermost(model: Any) -> Any:
     """The quantile model that a `Pipeline` ends in or that a search tunes."""
-    if isinstance(model, Pipeline):
+    if _is_pipeline(model):
         return innermost(model[-1])
     if hasattr(model, "refit") and hasattr(model, "estimator"):
         return innermost(model.estimator)
     return model
+
+
+def _is_pipeline(model: Any) -> bool:
+    # Known by its shape, since importing sklearn.pipeline would slow every command's start.
+    return hasattr(model, "named_steps")
