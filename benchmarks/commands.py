@@ -75,6 +75,7 @@ def large_fits():
 
 def main():
     parts = {part.__name__: part for part in (starts, streams, fits, large_fits)}
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     print("| Command | Case | Seconds | Peak, MB |\n|---|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -11,6 +11,7 @@ import typer
 from qmodels.cli import options
 from qmodels.cli.options import Repeated, argument, option
 from qmodels.cli.outputs import Outputs
+from qmodels.cli.startup import quick_imports
 from qmodels.cli.terminal import plain_errors, say
 
 app = typer.Typer(
@@ -122,9 +123,11 @@ def predict(
     """Predict the quantiles of each row of a table with a saved model."""
     with plain_errors():
         Outputs(out).check([model, data])
-        from qmodels.cli.predicting import predict_file
+        with quick_imports():
+            from qmodels.cli import inputs, predicting
 
-        predict_file(model, data, out, keep or [], quantiles, context.params)
+            predictor = predicting.Predictor.load(model, inputs.read_levels(quantiles))
+        predicting.predict_file(predictor, data, out, keep or [], context.params)
 
 
 @app.command()

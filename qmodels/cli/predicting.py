@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from qmodels.cli.inputs import read_levels, read_options
+from qmodels.cli.inputs import read_options
 from qmodels.cli.outputs import writing
 from qmodels.cli.terminal import say
-from qmodels.data.columns import CategoryColumn, Column, DateColumn, EmptyColumn
+from qmodels.data.columns import MISSING_LABEL, CategoryColumn, Column, DateColumn, EmptyColumn
 from qmodels.data.schema import Schema
 from qmodels.errors import ExtrapolationWarning, InputError
 from qmodels.model.levels import check_levels, level_name
@@ -24,25 +25,20 @@ from qmodels.model.wrappers import predict_quantiles
 from qmodels.progress import silenced, track
 from qmodels.report.wording import counted
 from qmodels.storage import read_model_file
+from qmodels.tables.cells import Cells
+from qmodels.tables.columns import read_column
 from qmodels.tables.reading import Spelling, match_column, read_batches, read_header
 from qmodels.tables.writing import has_types, write_batches
 
 OUTSIDE = "outside_range"
 # Bounds the memory of a batch's predictions, however many levels are asked for.
 MAX_CELLS = 1_000_000
-_SPELLINGS: dict[type, Spelling] = {CategoryColumn: Spelling("text"), DateColumn: Spelling("date")}
 
 
 def predict_file(
-    model_path: Path,
-    data: Path,
-    out: Path,
-    keep: list[str],
-    quantiles: list[str] | None,
-    given: Mapping[str, Any],
+    predictor: "Predictor", data: Path, out: Path, keep: list[str], given: Mapping[str, Any]
 ) -> None:
     is_typed = has_types(out)
-    predictor = Predictor.load(model_path, read_levels(quantiles))
     options = read_options(given)
     options = replace(options, missing=[*options.missing, *predictor.missing])
     header = read_header(data, options)
@@ -138,12 +134,28 @@ class Predictor:
             # Columns that taught the model nothing were not read.
             names = [column.name for column in self.schema.columns]
             X = X.reindex(columns=map(str, names)).set_axis(names, axis=1)
+            for name, labels in self._untidy_labels.items():
+                X[name] = X[name].map(labels).fillna(X[name])
         with silenced():
             quantiles = np.asarray(predict_quantiles(self.model, X, self.levels.tolist()), float)
         self.n_rows += len(X)
         if self.schema is None:
             return [*quantiles.T]
         return [*quantiles.T, self._mark(self.schema.outside_range(X))]
+
+    @cached_property
+    def _untidy_labels(self) -> dict[Any, pd.Series]:
+        """Categories from Python that a file gives otherwise, such as "Lyon " and "N/A"."""
+        untidy = {}
+        for column in self.schema.columns if self.schema else ():
+            if isinstance(column, CategoryColumn):
+                cells = Cells.of(str(column.name), pa.chunked_array([column.categories]))
+                read = read_column(cells, self.spellings[str(column.name)]).to_pandas()
+                is_lost = ~read.fillna(MISSING_LABEL).isin(column.categories)
+                if is_lost.any():
+                    labels = pd.Series(column.categories, read)[is_lost.to_numpy()]
+                    untidy[column.name] = labels[~labels.index.duplicated()]
+        return untidy
 
     def _mark(self, is_outside: pd.DataFrame) -> pa.Array:
         """For each row, the names of the columns in which it is outside, or nothing."""
@@ -172,5 +184,11 @@ def _spellings_of(model: Any, path: Path) -> dict[str, Spelling]:
             f"The model in {path} records no column names. Make it with `qmodels fit`, or fit a "
             "qmodels model on a DataFrame."
         )
-    columns: list[Column] = [of for of in schema.columns if not isinstance(of, EmptyColumn)]
-    return {str(of.name): _SPELLINGS.get(type(of), Spelling("number")) for of in columns}
+    used = (column for column in schema.columns if not isinstance(column, EmptyColumn))
+    return {str(column.name): _spelling_of(column) for column in used}
+
+
+def _spelling_of(column: Column) -> Spelling:
+    if isinstance(column, CategoryColumn):
+        return Spelling("text", keeps_na="NA" in column.categories)
+    return Spelling("date" if isinstance(column, DateColumn) else "number")

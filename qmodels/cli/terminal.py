@@ -28,7 +28,7 @@ def plain_errors() -> Iterator[None]:
         # A name that the console's code page lacks must not cost the user the whole run.
         sys.stdout.reconfigure(errors="replace")
     # Unwinding, as for Ctrl-C, removes the draft of an output.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", err=True)
         try:

@@ -75,21 +75,13 @@ def read_header(path: str | Path, options: ReadOptions) -> list[str]:
 
 
 def read_file(
-    path: str | Path,
-    options: ReadOptions,
-    *,
-    ignore: Collection[str] = (),
-    like: Mapping[str, Spelling] | None = None,
+    path: str | Path, options: ReadOptions, *, ignore: Collection[str] = ()
 ) -> tuple[pd.DataFrame, dict[str, Spelling]]:
-    """The file without the columns in `ignore`, and how each column was read.
-
-    Those in `like` are read as in `read_batches`, and come under the names of `like`.
-    """
-    path, like = Path(path), like or {}
+    """The file without the columns in `ignore`, and how each column was read."""
+    path = Path(path)
     file = _open(path, options, streams=False)
     as_text = {match_column(name, file.names) for name in options.text}
     ignored = {match_column(name, file.names) for name in ignore}
-    renamed = {own: name for name, own in _locate(like, file, path).items()}
     pieces = [piece for piece in file.batches(file.names) if len(piece)]
     if not pieces:
         raise no_rows(path)
@@ -97,11 +89,11 @@ def read_file(
     labels = totals.closing_labels(table)
     totals.refuse_totals(labels, path)
 
-    wanted = {renamed.get(own, own): own for own in file.names if own not in ignored}
+    wanted = {name: name for name in file.names if name not in ignored}
     columns = _cells(table, wanted, options)
     hints = _for_each(
         columns,
-        lambda name, cells: like.get(name) or learn(cells, options, is_text=cells.name in as_text),
+        lambda name, cells: learn(cells, options, is_text=name in as_text),
     )
     spellings = settle([columns], hints, options)
     frame = _frame(columns, spellings, len(table))

@@ -1,5 +1,4 @@
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +51,8 @@ def test_new_rows_are_read_as_the_training_columns_were(command, homes):
 
 
 def test_a_model_that_was_saved_in_python_predicts(command, homes):
+    homes["city"] = homes["city"].replace({"a": "Lyon ", "b": "NA", "c": "N/A"})
+    homes.to_csv("homes.csv", index=False)
     X = homes.drop(columns="rent").assign(ref=[f"A{row}" for row in homes.index])
     model = qmodels.Conformal("linear").fit(X, homes["rent"])
     qmodels.save(model, "m.qmodel")
@@ -131,5 +132,22 @@ def test_a_full_disk_leaves_the_old_file(name):
 def test_being_stopped_midway_leaves_the_old_file_and_no_draft():
     Path("p.csv").write_text("old")
     setup = "import os, signal; os.fsync = lambda _: signal.raise_signal(signal.SIGTERM)"
-    assert in_a_process(setup, "p.csv").returncode == 128 + signal.SIGTERM
+    assert in_a_process(setup, "p.csv").returncode == 130
     assert (Path("p.csv").read_text(), list(Path().glob(".*"))) == ("old", [])
+
+
+def test_predicting_from_a_forest_imports_nothing_that_it_does_not_need(command, homes):
+    command(FIT.replace("linear", "forest"))
+    homes.to_csv("new.csv", index=False)
+    process = in_a_process(
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules))", "p.csv"
+    )
+    imported = set(process.stdout.split())
+    assert {"Predicted", "numba"} <= imported
+    assert not imported & {
+        "scipy.stats",
+        "matplotlib",
+        "statsmodels",
+        "torch",
+        "qmodels.evaluation",
+    }

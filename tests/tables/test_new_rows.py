@@ -78,7 +78,6 @@ def test_spellings_say_how_each_column_was_read(write):
 def test_options_win_then_the_file_then_the_spelling(write, text, spelling, options, value):
     path = write("other; A ", f"x;{text}")
     assert stream(path, {"a": spelling}, **options)[0].to_dict("list") == {"a": [value]}
-    assert read_file(path, ReadOptions(**options), like={"a": spelling})[0]["a"].tolist() == [value]
 
 
 def test_an_offset_is_kept_for_models_that_know_their_time_zone(write):
