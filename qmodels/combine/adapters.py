@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from qmodels.combine.holdout import split_folds
 from qmodels.combine.inner import check_finite, fit_inner, predict_inner, resolve
@@ -19,6 +18,7 @@ from qmodels.model.correction import error_quantiles
 from qmodels.model.levels import DEFAULT_LEVELS
 from qmodels.model.parameters import check_choice
 from qmodels.model.scaling import TargetScale
+from qmodels.model.wrappers import is_pipeline
 
 # A shift for each level is well known from this many rows, so further folds are not fitted.
 ENOUGH_HELD_OUT = 2000
@@ -58,8 +58,9 @@ class _Adapter(WrapperModel):
         check_choice("encode", self.encode, ("auto", True, False))
         if isinstance(self.estimator, str) or not hasattr(resolve(self.estimator), "predict"):
             raise InputError(f"estimator={self.estimator!r} needs the methods fit and predict.")
-        is_pipeline = isinstance(self.estimator, Pipeline)
-        self.encoded_ = not is_pipeline if self.encode == "auto" else bool(self.encode)
+        self.encoded_ = (
+            not is_pipeline(self.estimator) if self.encode == "auto" else bool(self.encode)
+        )
         if self.clip_percentiles is not None and not self.encoded_:
             raise InputError("clip_percentiles changes only an encoded X. Set encode=True.")
         self.target_ = TargetScale.learn(rows)

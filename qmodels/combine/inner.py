@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table, take_rows
 from qmodels.errors import ExtrapolationWarning, InputError, SmallSampleWarning
 from qmodels.model.levels import format_levels
-from qmodels.model.wrappers import innermost, predict_quantiles
+from qmodels.model.wrappers import innermost, is_pipeline, is_search, predict_quantiles
 from qmodels.registry import create
 
 
@@ -111,11 +110,11 @@ def _fit_keywords(model: Any, rows: Rows) -> dict[str, np.ndarray]:
 
 def _keyword(model: Any, role: str) -> str | None:
     """The keyword of `model.fit` that reaches whatever uses `role`, if there is one."""
-    if isinstance(model, Pipeline):
+    if is_pipeline(model):
         step, last = model.steps[-1]
         inner = _keyword(last, role)
         return inner and f"{step}__{inner}"
-    if hasattr(model, "refit") and hasattr(model, "estimator"):
+    if is_search(model):
         # A search hands groups to its own splitter, and any other keyword to the model it tunes.
         return role if role == "groups" else _keyword(model.estimator, role)
     return role if role in signature(model.fit).parameters else None

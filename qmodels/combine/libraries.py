@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from qmodels.errors import InputError, unknown_name
+from qmodels.model.wrappers import is_pipeline
 
 LevelSettings: TypeAlias = Callable[[float], Mapping[str, Any]]
 
@@ -23,7 +23,7 @@ KNOWN_REGRESSORS: dict[str, LevelSettings] = {
 def at_level(estimator: Any, parameter: str | LevelSettings | None, level: float) -> Any:
     """An unfitted copy that estimates `level`. In a Pipeline, the last step is the one set."""
     fresh = regressor = clone(estimator, safe=False)
-    while isinstance(regressor, Pipeline):
+    while is_pipeline(regressor):
         regressor = regressor[-1]
     settings = _known_settings(regressor) if parameter is None else parameter
     if isinstance(settings, str):

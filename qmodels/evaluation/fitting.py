@@ -1,7 +1,6 @@
 """Fitting a model so that weights, groups and times reach every part that splits or learns."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.model_selection import check_cv
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from qmodels.data.rows import Rows
@@ -18,21 +16,22 @@ from qmodels.data.splits import Fold, make_folds
 from qmodels.errors import SmallSampleWarning
 from qmodels.evaluation.scorers import Scorer
 from qmodels.evaluation.splitting import find_leak
-from qmodels.model.wrappers import innermost
+from qmodels.model.wrappers import innermost, is_pipeline, layers
 
 
 def fit(model: Any, X: Table, rows: Rows, structure: dict[str, Any]) -> None:
     """Fit `model` in place. `structure` has these rows' weights, groups and times as given."""
-    accepted = signature(innermost(model).fit).parameters
+    *wrappers, inner = layers(model)
+    accepted = signature(inner.fit).parameters
     keywords = {role: of for role, of in structure.items() if _is_usable(role, rows, accepted)}
-    searches = [part for part in _wrappers(model) if hasattr(part, "cv")]
+    searches = [part for part in wrappers if hasattr(part, "cv")]
     if rows.groups is not None or rows.time is not None:
         for search in searches:
             search.cv = _inner_folds(search.cv, X, rows)
-    if searches and keywords and hasattr(innermost(model), "set_fit_request"):
+    if searches and keywords and hasattr(inner, "set_fit_request"):
         _fit_routed(model, searches, X, rows.y, keywords)
     else:
-        steps = (part.steps[-1][0] for part in _wrappers(model) if isinstance(part, Pipeline))
+        steps = (part.steps[-1][0] for part in wrappers if is_pipeline(part))
         prefix = "".join(f"{step}__" for step in steps)
         model.fit(X, rows.y, **{prefix + role: values for role, values in keywords.items()})
 
@@ -53,13 +52,6 @@ def _is_usable(role: str, rows: Rows, accepted: Any) -> bool:
         stacklevel=1,
     )
     return False
-
-
-def _wrappers(model: Any) -> Iterator[Any]:
-    """The pipelines and searches around the quantile model, outermost first."""
-    while model is not innermost(model):
-        yield model
-        model = model[-1] if isinstance(model, Pipeline) else model.estimator
 
 
 def _inner_folds(cv: Any, X: Table, rows: Rows) -> list[Fold]:

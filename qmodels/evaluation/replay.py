@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table, take_rows
 from qmodels.evaluation.forecast import check_predictions
-from qmodels.model.wrappers import innermost, predict_quantiles
+from qmodels.model.wrappers import innermost, predict_quantiles, reach_fitted
 
 
 class Step(NamedTuple):
@@ -33,15 +32,7 @@ def predict_in_steps(
     issued = np.empty((len(X), len(levels)))
     for arrived, due in steps:
         if len(counted := arrived[rows.weights[arrived] > 0]):
-            _update(model, take_rows(X, counted), rows.y[counted], issued[counted])
+            learner, table = reach_fitted(model, take_rows(X, counted))
+            learner.update(table, rows.y[counted], issued[counted])
         issued[due] = predict(take_rows(X, due))
     return issued
-
-
-def _update(model: Any, X: Table, y: np.ndarray, issued: np.ndarray) -> None:
-    if hasattr(model, "best_estimator_"):
-        _update(model.best_estimator_, X, y, issued)
-    elif isinstance(model, Pipeline):
-        _update(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y, issued)
-    else:
-        model.update(X, y, issued)
