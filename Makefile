@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint package
+.PHONY: demo test lint package versions
 
 demo: $(READY)
 	$(BIN)/qmodels demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -18,6 +18,9 @@ lint: $(READY)
 
 package: $(READY)
 	bash .ci/check-install
+
+versions: $(READY)
+	bash .ci/check-versions
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
