@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,8 @@ ENOUGH_HELD_OUT = 2000
 SPREAD_MODELS = {"local": "forest", "constant": "constant"}
 
 
-class _Inputs(NamedTuple):
+@dataclass
+class _Inputs:
     """The same rows as the user gave them, and as a complete, scaled matrix."""
 
     table: Table
@@ -35,7 +36,7 @@ class _Inputs(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.matrix.shape
 
-    def take(self, rows: np.ndarray) -> "_Inputs":
+    def __getitem__(self, rows: np.ndarray | slice) -> "_Inputs":
         return _Inputs(take_rows(self.table, rows), self.matrix[rows])
 
 
@@ -93,11 +94,9 @@ class _Adapter(WrapperModel):
         folds = split_folds(rows, self.cv, np.random.default_rng(self.seed_))
         tested, predictions = [], []
         for train, test in reversed(folds):  # With times, the last fold says most.
-            training = inputs.take(train), rows.take(train)
+            training = inputs[train], rows.take(train)
             fitted = (self._fit_regressor(regressor, *training) for regressor in regressors)
-            predictions.append(
-                np.column_stack([self._ask(one, inputs.take(test)) for one in fitted])
-            )
+            predictions.append(np.column_stack([self._ask(one, inputs[test]) for one in fitted]))
             tested.append(test)
             if sum(map(len, tested)) >= enough:
                 break

@@ -13,12 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from qmodels.combine.calibrated import CalibratedModel, all_held_out
 from qmodels.combine.holdout import split_folds, split_once
 from qmodels.combine.inner import predict_inner
-from qmodels.combine.ranks import Votes, excess, fewest_scores, level_coverage, upper_bound
-from qmodels.data.columns import learn_column
+from qmodels.combine.ranks import Ranking, Votes, excess, fewest_scores, level_coverage
+from qmodels.data.columns import CategoryColumn
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table
 from qmodels.data.splits import Fold
 from qmodels.errors import InputError, SmallSampleWarning, unknown_name
+from qmodels.model.blocks import in_blocks
 from qmodels.model.levels import check_levels, find_levels, level_grid
 from qmodels.model.parameters import check_choice
 
@@ -72,8 +73,13 @@ class Conformal(CalibratedModel):
             raise InputError(f"coverage={coverage!r} must be one number above 0.5, such as 0.9.")
         return self._select(X, share if side == "upper" else 1 - share, symmetric=False)[:, 0]
 
+    def export_state(self) -> dict[str, Any]:
+        state = super().export_state()
+        return {name: state[name] for name in state if name not in ("_votes", "_rankings")}
+
     def restore_state(self, state: dict[str, Any]) -> None:
         super().restore_state(state)
+        self._forget_rankings()
         if "support_" not in state:
             return
         # A trial prediction would miss a fault in a category that it does not ask about.
@@ -97,13 +103,19 @@ class Conformal(CalibratedModel):
         if self.prefit and self.method == "cv+":
             raise InputError("method='cv+' fits a model for each fold, so it cannot be prefit.")
         if self.by is not None:
-            self.by_column_ = learn_column(self.by, self._by_values(table).astype("category"))
+            self.by_column_ = CategoryColumn.learn(self.by, self._by_values(table))
         categories = self._categories(table)
         folds = self._folds(rows, categories)
         self.held_out_quantiles_ = self._fit_members(table, rows, folds)
         tested = np.concatenate([fold.test for fold in folds])
         self.held_out_, self.categories_ = rows.take(tested), categories[tested]
         self.members_ = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+        self._forget_rankings()
+
+    def _forget_rankings(self) -> None:
+        """Both fill as predictions need them, since ranking costs far more than one row does."""
+        self._votes: dict[int, Votes] = {}
+        self._rankings: dict[tuple[int, float, bool], Ranking] = {}
 
     def _folds(self, rows: Rows, categories: np.ndarray) -> list[Fold]:
         if self.prefit:
@@ -119,7 +131,8 @@ class Conformal(CalibratedModel):
         table = self._read(X)
         if shortfall := self._shortfall(table, wanted, symmetric):
             warnings.warn(shortfall, SmallSampleWarning, stacklevel=3)
-        return self.support_.confine(self._calibrate(table, wanted, symmetric))
+        bounds = in_blocks(lambda block: self._calibrate(block, wanted, symmetric), table)
+        return self.support_.confine(bounds)
 
     def _predict(self, table: Table, levels: np.ndarray) -> np.ndarray:
         """The quantiles that a distribution is drawn through, which must be finite."""
@@ -143,26 +156,34 @@ class Conformal(CalibratedModel):
         self, category: int, raw: np.ndarray, levels: np.ndarray, symmetric: bool
     ) -> np.ndarray:
         """The (rows, levels) bounds in one category, from the (members, rows, levels) quantiles."""
-        peers, votes = self._peers(category)
-        y, held_out = self.held_out_.y[peers], self.held_out_quantiles_[peers]
+        has_peers = len(self._votes_in(category).weights) > 0
         bounds = []
-        pairs = zip(levels, self._columns(levels), self._columns(1 - levels), strict=True)
-        for level, column, opposite in pairs:
-            if level == 0.5 and (symmetric or len(peers) == 0):
+        for level, column in zip(levels.tolist(), self._columns(levels), strict=True):
+            if level == 0.5 and (symmetric or not has_peers):
                 bounds.append(np.median(raw[..., column], axis=0))
-                continue
-            # A lower bound is an upper bound on -y.
-            sign = -1 if level < 0.5 else 1
-            scores = excess(sign * y, sign * held_out[:, column])
-            if symmetric:
-                scores = np.maximum(scores, excess(sign * held_out[:, opposite], sign * y))
-            ranked = (scores, self.members_[peers], votes, level_coverage(level, symmetric))
-            bounds.append(sign * upper_bound(sign * raw[..., column], *ranked))
+            else:
+                ranking, sign = self._ranking(category, level, symmetric), _sign(level)
+                bounds.append(sign * ranking.upper_bound(sign * raw[..., column]))
         return np.column_stack(bounds)
 
-    def _peers(self, category: int) -> tuple[np.ndarray, Votes]:
-        peers = np.flatnonzero(self.categories_ == category)
-        return peers, Votes.share_out(self.held_out_.take(peers))
+    def _ranking(self, category: int, level: float, symmetric: bool) -> Ranking:
+        if kept := self._rankings.get((category, level, symmetric)):
+            return kept
+        peers, sign = self.categories_ == category, _sign(level)
+        y, columns = sign * self.held_out_.y[peers], self._columns(np.array([level, 1 - level]))
+        own, opposite = (sign * self.held_out_quantiles_[peers, column] for column in columns)
+        scores = np.maximum(excess(y, own), excess(opposite, y)) if symmetric else excess(y, own)
+        coverage = level_coverage(level, symmetric)
+        ranking = Ranking.sort(scores, self.members_[peers], self._votes_in(category), coverage)
+        if level in self.levels_:  # There is no end to the other levels that may be asked for.
+            self._rankings[category, level, symmetric] = ranking
+        return ranking
+
+    def _votes_in(self, category: int) -> Votes:
+        if category not in self._votes:
+            peers = np.flatnonzero(self.categories_ == category)
+            self._votes[category] = Votes.share_out(self.held_out_.take(peers))
+        return self._votes[category]
 
     def _categories(self, table: Table) -> np.ndarray:
         if self.by is None:
@@ -185,7 +206,7 @@ class Conformal(CalibratedModel):
         if np.allclose(levels, 0.5):
             return None
         coverage = max(level_coverage(level, symmetric) for level in levels)
-        votes = {code: self._peers(code)[1] for code in np.unique(self._categories(table))}
+        votes = {code: self._votes_in(code) for code in np.unique(self._categories(table))}
         short = [code for code in votes if not votes[code].suffice(coverage)]
         if not short:
             return None
@@ -210,6 +231,11 @@ class Conformal(CalibratedModel):
 
     def _warn_if_unresolved(self, levels: np.ndarray, stacklevel: int = 3) -> None:
         """The warning comes with the infinite bounds, since milder levels may be all one wants."""
+
+
+def _sign(level: float) -> int:
+    """A lower bound is an upper bound on -y."""
+    return -1 if level < 0.5 else 1
 
 
 def _nest(bounds: np.ndarray, median: int) -> np.ndarray:

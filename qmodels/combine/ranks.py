@@ -1,6 +1,7 @@
 """The conformal rank, and the bound that it picks from held-out scores."""
 
 from fractions import Fraction
+from functools import lru_cache
 from math import ceil
 from typing import NamedTuple, Self
 
@@ -14,6 +15,7 @@ from qmodels.model.levels import TOLERANCE
 BISECTIONS = 54
 
 
+@lru_cache(maxsize=1024)
 def level_coverage(level: float, symmetric: bool) -> Fraction:
     """The share that a level's central interval must cover, or else its one-sided bound.
 
@@ -74,56 +76,68 @@ class Votes(NamedTuple):
         return bool(self.needed(coverage) <= self.weights.sum())
 
 
-def upper_bound(
-    predictions: np.ndarray,
-    scores: np.ndarray,
-    members: np.ndarray,
-    votes: Votes,
-    coverage: Fraction,
-) -> np.ndarray:
-    """For each new row, the conformal rank among the sums predictions[members[i]] + scores[i].
+class Ranking(NamedTuple):
+    """Held-out scores, ordered once for one coverage. One member is split conformal, several CV+.
 
-    `predictions` is (members, new rows). One member is split conformal, and several are CV+.
+    `pooled` is the score of conformal rank among them all, and `needed` the votes up to it.
     """
-    if not votes.suffice(coverage):
-        return np.full(predictions.shape[1], np.inf)
-    order = np.argsort(scores)
-    scores, members, weights = scores[order], members[order], votes.weights[order]
-    needed = votes.needed(coverage)
-    pooled = scores[min(int(np.searchsorted(np.cumsum(weights), needed)), len(scores) - 1)]
-    if len(predictions) == 1:
-        return predictions[0] + pooled
-    folds = [
-        _Fold(predictions[member], scores[own], np.append(0, np.cumsum(weights[own])))
-        for member in np.unique(members)
-        for own in [members == member]
-    ]
-    return _bisect(folds, needed, predictions.min(axis=0), predictions.max(axis=0), pooled)
+
+    pooled: float
+    needed: float
+    members: list["_Scores"]
+
+    @classmethod
+    def sort(
+        cls, scores: np.ndarray, members: np.ndarray, votes: Votes, coverage: Fraction
+    ) -> Self:
+        needed = votes.needed(coverage)
+        if not votes.suffice(coverage):
+            return cls(np.inf, needed, [])
+        order = np.argsort(scores)
+        scores, members, weights = scores[order], members[order], votes.weights[order]
+        pooled = scores[min(int(np.searchsorted(np.cumsum(weights), needed)), len(scores) - 1)]
+        by_member = [
+            _Scores(member, np.r_[-np.inf, scores[own], np.inf], np.r_[0, np.cumsum(weights[own])])
+            for member in np.unique(members)
+            for own in [members == member]
+        ]
+        return cls(pooled, needed, by_member)
+
+    def upper_bound(self, predictions: np.ndarray) -> np.ndarray:
+        """For each new row, the conformal rank among the sums of a score and its member's guess.
+
+        `predictions` is (members, new rows). Bisection finds the rank with no table of all sums.
+        """
+        # The answer lies between those for members that all predict the least, or all the most.
+        low, high = predictions.min(axis=0) + self.pooled, predictions.max(axis=0) + self.pooled
+        bounds, rows = high.copy(), np.arange(len(high))
+        for _ in range(BISECTIONS):
+            unsettled = np.flatnonzero(low < high)
+            if len(unsettled) == 0:
+                break
+            rows, low, high = rows[unsettled], low[unsettled], high[unsettled]
+            predictions = predictions.take(unsettled, axis=1)
+            votes, below, above = self._around((low + high) / 2, predictions)
+            # Each end moves on to an actual sum, so the two meet as soon as one sum is left.
+            reached = votes >= self.needed
+            low, high = np.where(reached, low, above), np.where(reached, below, high)
+            bounds[rows] = high
+        return bounds
+
+    def _around(self, trials: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """The votes of the sums up to each trial bound, the last such sum, and the next one."""
+        votes, below, above = found = np.repeat([[0], [-np.inf], [np.inf]], len(trials), axis=1)
+        for member, padded, cumulative in self.members:
+            counts = padded[1:-1].searchsorted(trials - predictions[member], side="right")
+            votes += cumulative[counts]
+            np.maximum(below, predictions[member] + padded[counts], out=below)
+            np.minimum(above, predictions[member] + padded[1:][counts], out=above)
+        return found
 
 
-class _Fold(NamedTuple):
-    """One member's predictions for new rows, its sorted scores, and their running votes from 0."""
+class _Scores(NamedTuple):
+    """One member's sorted scores between two infinities, and their running votes from 0."""
 
-    predictions: np.ndarray
-    scores: np.ndarray
+    member: int
+    padded: np.ndarray
     cumulative: np.ndarray
-
-    def count_up_to(self, bounds: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.scores, bounds - self.predictions, side="right")
-
-    def largest_up_to(self, bounds: np.ndarray) -> np.ndarray:
-        return self.predictions + np.append(-np.inf, self.scores)[self.count_up_to(bounds)]
-
-
-def _bisect(
-    folds: list[_Fold], needed: float, least: np.ndarray, most: np.ndarray, pooled: float
-) -> np.ndarray:
-    """Counting the sums below a trial bound takes a search in each fold, and no table of pairs."""
-    # The answer lies between those for members that all predict the least, or all the most.
-    rounding = 4 * np.spacing(np.abs(least) + np.abs(most) + abs(pooled))
-    low, high = least + pooled - rounding, most + pooled + rounding
-    for _ in range(BISECTIONS):
-        middle = (low + high) / 2
-        reached = sum(fold.cumulative[fold.count_up_to(middle)] for fold in folds) >= needed
-        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-    return np.max([fold.largest_up_to(high) for fold in folds], axis=0)

@@ -61,13 +61,12 @@ class WrapperModel(BaseQuantileModel):
 
     def _check(self, X: Any) -> tuple[Table, np.ndarray]:
         """The table in the form and column order that `fit` saw, and its feature values."""
-        table = as_table(X, self.accepts_sparse)
-        values = self.schema_.read(table, type(self).__name__)
-        names = [column.name for column in self.schema_.columns]
+        table, schema, owner = as_table(X, self.accepts_sparse), self.schema_, type(self).__name__
+        values = schema.read(table, owner)
         if isinstance(table, pd.DataFrame):
-            table = table[names] if self.schema_.matches_by_name else table.to_numpy()
-        elif self.schema_.matches_by_name and isinstance(table, np.ndarray):
-            table = pd.DataFrame(table, columns=names).infer_objects()
+            table = schema.select(table, owner) if schema.matches_by_name else table.to_numpy()
+        elif schema.matches_by_name and isinstance(table, np.ndarray):
+            table = pd.DataFrame(table, columns=schema.names).infer_objects()
         return table, values
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ MISSING_LABEL = "(missing)"
 # Text is an identifier, or free text, if it is this varied over at least this many rows.
 IDENTIFIER_SHARE, IDENTIFIER_ROWS = 0.9, 30
 
+# Up to here, labelling every row is quicker than finding the distinct ones first.
+_FEW_ROWS = 16
 _NUMBER_TYPES = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 _TIME_SPAN_TYPES = {"timedelta", "timedelta64"}
 _DATE_TYPES = {"date", "datetime", "datetime64", "period"}
@@ -59,14 +62,18 @@ class CategoryColumn:
     name: Hashable
     categories: tuple[str, ...]
 
+    @classmethod
+    def learn(cls, name: Hashable, column: pd.Series) -> Self:
+        return cls(name, tuple(sorted(set(_factorize(column)[1]))))
+
     @property
     def features(self) -> list[Feature]:
         return [Feature(str(self.name), self.categories)]
 
     def read(self, column: pd.Series) -> list[np.ndarray]:
         rows, labels = _factorize(column)
-        codes = pd.Index(self.categories).get_indexer(labels)
-        return [np.where(codes < 0, np.nan, codes)[rows]]
+        codes = _codes(self.categories)
+        return [np.array([codes.get(label, np.nan) for label in labels], np.float64)[rows]]
 
 
 @dataclass(frozen=True)
@@ -109,10 +116,9 @@ def learn_column(name: Hashable, column: pd.Series) -> Column:
         zone = None if timezone is None else str(timezone)
         days = np.unique(_days(as_dates(column.dropna(), f"Column {name!r}", zone)))
         return DateColumn(name, zone, _teachable_parts(days))
-    labels = set(_factorize(column)[1])
-    if len(column) >= IDENTIFIER_ROWS and len(labels) > IDENTIFIER_SHARE * len(column):
-        return EmptyColumn(name)
-    return CategoryColumn(name, tuple(sorted(labels)))
+    learnt = CategoryColumn.learn(name, column)
+    is_varied = len(learnt.categories) > IDENTIFIER_SHARE * len(column)
+    return EmptyColumn(name) if is_varied and len(column) >= IDENTIFIER_ROWS else learnt
 
 
 def from_any_library(values: Any) -> Any:
@@ -133,8 +139,15 @@ def holds_dates(column: pd.Series) -> bool:
     return len(text) > 0 and all(rows.str.fullmatch(_ISO_DATE).all() for rows in (text[:1], text))
 
 
+def is_plain_number(dtype: Any) -> bool:
+    """Whether NumPy holds the values as real numbers or booleans, so that none needs a check."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
 def as_numbers(column: pd.Series, subject: str) -> np.ndarray:
     """The column as float64, or an error that names `subject` and the first offending value."""
+    if is_plain_number(column.dtype):
+        return column.to_numpy(np.float64)
     column = column.infer_objects()
     if is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
@@ -183,13 +196,26 @@ def _teachable_parts(days: np.ndarray) -> tuple[str, ...]:
     )
 
 
+@lru_cache(maxsize=256)
+def _codes(categories: tuple[str, ...]) -> dict[str, int]:
+    """Kept between calls: thousands of categories take far longer to index than a row to read."""
+    return {label: code for code, label in enumerate(categories)}
+
+
 def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    if column.dtype == object:
+    """Each row's position in a list of labels, and that list."""
+    if len(column) <= _FEW_ROWS:
+        return np.arange(len(column)), _labels(column.array)
+    if column.dtype == object and infer_dtype(column) != "string":
         # Cells may be of mixed types, or unhashable.
         column = column.map(_label, na_action="ignore")
     rows, distinct = pd.factorize(column, use_na_sentinel=False)
-    pairs = zip(distinct.tolist(), distinct.isna().tolist(), strict=True)
-    return rows, [MISSING_LABEL if is_missing else _label(value) for value, is_missing in pairs]
+    return rows, _labels(distinct.array)
+
+
+def _labels(values: Any) -> list[str]:
+    pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
+    return [MISSING_LABEL if is_missing else _label(value) for value, is_missing in pairs]
 
 
 def _label(value: object) -> str:

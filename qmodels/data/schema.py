@@ -1,7 +1,7 @@
 """A table's columns as learnt in `fit`, and the reading of any later table the same way."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -14,6 +14,7 @@ from qmodels.data.columns import (
     Feature,
     NumberColumn,
     from_any_library,
+    is_plain_number,
     learn_column,
 )
 from qmodels.data.sparse import read_sparse
@@ -21,7 +22,7 @@ from qmodels.errors import ExtrapolationWarning, InputError
 
 Table: TypeAlias = pd.DataFrame | np.ndarray
 
-_TRANSPOSE_BLOCK = 1 << 16
+_CACHED_CELLS = 1 << 16
 
 
 def as_table(X: Any, accept_sparse: bool = False) -> Table:
@@ -56,7 +57,7 @@ def as_table(X: Any, accept_sparse: bool = False) -> Table:
     return X
 
 
-def take_rows(table: Table, rows: np.ndarray) -> Table:
+def take_rows(table: Table, rows: np.ndarray | slice) -> Table:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
@@ -83,6 +84,10 @@ class Schema:
         return cls(columns, isinstance(table, pd.DataFrame), low, high, issparse(table)), values
 
     @property
+    def names(self) -> list[Hashable]:
+        return [column.name for column in self.columns]
+
+    @property
     def features(self) -> list[Feature]:
         return _features(self.columns)
 
@@ -107,15 +112,20 @@ class Schema:
             position += len(column.features)
         return pd.DataFrame(is_outside, table.index)
 
+    def select(self, table: pd.DataFrame, owner: str) -> pd.DataFrame:
+        """The training table's columns, in their order."""
+        if table.columns.tolist() == self.names:
+            return table
+        if absent := [name for name in self.names if name not in table.columns]:
+            raise InputError(
+                f"X lacks columns that {owner} was fitted with: {absent[:10]}. "
+                "Add them, empty if their values are unknown."
+            )
+        return table[self.names]
+
     def _values(self, table: Table, owner: str) -> np.ndarray:
         if self.matches_by_name and isinstance(table, pd.DataFrame):
-            names = [column.name for column in self.columns]
-            if absent := [name for name in names if name not in table.columns]:
-                raise InputError(
-                    f"X lacks columns that {owner} was fitted with: {absent[:10]}. "
-                    "Add them, empty if their values are unknown."
-                )
-            table = table[names]
+            table = self.select(table, owner)
         if table.shape[1] != len(self.columns):
             raise InputError(
                 f"X has {table.shape[1]} features, "
@@ -156,14 +166,21 @@ def _is_numeric_array(table: Table) -> bool:
     return isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
 
 
-def _read(table: Table, columns: list[Column]) -> np.ndarray:
+def _is_numeric_frame(table: Table) -> bool:
+    return isinstance(table, pd.DataFrame) and all(map(is_plain_number, table.dtypes.tolist()))
+
+
+def _read(table: Any, columns: list[Column]) -> np.ndarray:
     if _is_numeric_array(table) and all(isinstance(column, NumberColumn) for column in columns):
         values = np.empty(table.shape, order="F")
         # NumPy transposes several times faster in blocks that fit the cache.
-        step = max(_TRANSPOSE_BLOCK // len(columns), 64)
+        step = max(_CACHED_CELLS // len(columns), 64)
         for start in range(0, len(table), step):
             values[start : start + step] = table[start : start + step]
         return values
+    if _is_numeric_frame(table) and all(type(column) is NumberColumn for column in columns):
+        # In one call, since pandas takes longer to hand over a column than to copy a short one.
+        return np.asfortranarray(table.to_numpy(np.float64, copy=True))
     cells = (series for _, series in pd.DataFrame(table).items())
     parts = [column.read(series) for column, series in zip(columns, cells, strict=True)]
     return np.array([feature for part in parts for feature in part]).T
@@ -172,6 +189,8 @@ def _read(table: Table, columns: list[Column]) -> np.ndarray:
 def _finite_range(values: Any, columns: list[Column]) -> tuple[np.ndarray, np.ndarray]:
     if issparse(values):
         low, high = values.min(axis=0).toarray().ravel(), values.max(axis=0).toarray().ravel()
+    elif values.size <= _CACHED_CELLS:
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     else:
         # Column by column, the second reduction finds its numbers still in the cache.
         low, high = np.array([(np.fmin.reduce(x), np.fmax.reduce(x)) for x in values.T]).T

@@ -16,6 +16,7 @@ from qmodels.data.schema import Schema, Table, as_table, take_rows
 from qmodels.data.sparse import SparseEncoder
 from qmodels.data.twins import group_twins
 from qmodels.errors import InputError, SmallSampleWarning
+from qmodels.model.blocks import in_blocks
 from qmodels.model.distribution import extend_point_masses, interpolate_cdf, interpolate_quantiles
 from qmodels.model.levels import (
     DEFAULT_LEVELS,
@@ -64,7 +65,10 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         raise NotImplementedError
 
     def _predict(self, X: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        """The (rows, levels) quantiles at rising `levels`. They may cross."""
+        """The (rows, levels) quantiles at rising `levels`. They may cross.
+
+        A long table comes in several calls, so a row's answer must not depend on the others.
+        """
         raise NotImplementedError
 
     def _cdf(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -145,7 +149,9 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         """The (rows, levels) quantiles, at the model's own levels or those given, in that order."""
         check_is_fitted(self)
         grid, columns = self._grid_for(quantiles)
-        return self._finish(self._predict(self._read(X), grid))[:, columns]
+        return in_blocks(
+            lambda block: self._finish(self._predict(block, grid))[:, columns], self._read(X)
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """The median of each row."""
@@ -162,16 +168,16 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         n_rows = features.shape[0]
         y = Rows.check(n_rows, np.full(n_rows, y) if np.ndim(y) == 0 else y).y
         outside = [y < self.support_.low, y >= self.support_.high]
-        return np.select(outside, [0.0, 1.0], self._cdf(features, y))
+        return np.select(outside, [0.0, 1.0], in_blocks(self._cdf, features, y))
 
     def sample(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """(rows, n_samples) independent draws, seeded by `random_state` or else as the model is."""
         check_is_fitted(self)
         check_number("n_samples", n_samples, 1, whole=True)
-        quantiles, levels = self._outline(self._read(X))
+        features = self._read(X)
         rng = _generator(random_state if random_state is not None else self._rng().integers(2**63))
-        chances = rng.uniform(np.finfo(float).tiny, 1, (len(quantiles), n_samples))
-        return self.support_.confine(interpolate_quantiles(chances, quantiles, levels))
+        chances = rng.uniform(np.finfo(float).tiny, 1, (features.shape[0], n_samples))
+        return in_blocks(self._draw, features, chances)
 
     def held_out_quantiles(self) -> np.ndarray | None:
         """The training rows' out-of-sample quantiles that `fit` made, if the model makes any.
@@ -190,7 +196,8 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        names = [column.name for column in self.schema_.columns]
+        """The names of the training columns. It is absent unless they were all text."""
+        names = self.schema_.names
         if not all(isinstance(name, str) for name in names):
             raise AttributeError("The training columns had no names.")
         return np.array(names, dtype=object)
@@ -218,9 +225,12 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         Sorting the whole fitted grid gives a level the same value whatever is asked beside it.
         """
         wanted = self._levels(quantiles)
-        unfitted = wanted[find_levels(wanted, self.levels_) < 0]
+        columns = find_levels(wanted, self.levels_)
+        unfitted = wanted[columns < 0]
+        if len(unfitted) == 0:
+            return self.levels_.copy(), columns
         grid = level_grid(np.append(self.levels_, unfitted))
-        if len(unfitted) and not self.any_level:
+        if not self.any_level:
             raise InputError(
                 f"{type(self).__name__} was not fitted at {format_levels(unfitted)}. "
                 f"Refit with quantiles={format_levels(grid)}."
@@ -239,6 +249,9 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         if self.any_level:
             return quantiles, levels
         return extend_point_masses(quantiles, levels, self.support_.masses)
+
+    def _draw(self, X: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        return self.support_.confine(interpolate_quantiles(chances, *self._outline(X)))
 
     def _by_given_row(self, quantiles: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Finished quantiles of the training rows, with NaN for those that had no weight."""

@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 
 from qmodels import Rows
-from qmodels.combine.ranks import Votes, fewest_scores, level_coverage, upper_bound
+from qmodels.combine.ranks import Ranking, Votes, fewest_scores, level_coverage
 from qmodels.model.levels import interval_levels
 
 
 def votes_of(n_rows, weights=None, groups=None):
     return Votes.share_out(Rows.check(n_rows, np.zeros(n_rows), weights, groups))
+
+
+def upper_bound(predictions, *held_out):
+    return Ranking.sort(*held_out).upper_bound(predictions)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

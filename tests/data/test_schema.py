@@ -50,3 +50,22 @@ def test_an_infinite_value_names_its_column(layout):
 def test_what_is_not_a_table_is_refused(X, message):
     with pytest.raises(InputError, match=message):
         as_table(X)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pd.Series(["a", None, "b", "7"]),
+        pd.Series(["a", None, "b", np.nan], dtype=object),
+        pd.Series(["a", None, 7.0, [1]], dtype=object),
+        pd.Series([7, None, 8, 9], dtype="category"),
+        pd.Series([1.5, None, 3, 4]),
+        pd.Series([True, False, True, True]),
+    ],
+)
+def test_a_row_reads_the_same_alone_as_in_a_long_table(cells):
+    table = pd.concat([cells] * 20, ignore_index=True).to_frame("cell")
+    schema, values = Schema.learn(table)
+    alone = [schema.read(table[row : row + 1], "it") for row in range(4)]
+    np.testing.assert_array_equal(np.vstack(alone), values[:4])
+    assert not np.shares_memory(values, table["cell"].to_numpy())
