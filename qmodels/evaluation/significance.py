@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from math import comb
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,10 @@ MIN_TIME_BLOCKS = 8
 MIN_TESTED_FOLDS = 5
 # Losses this close, as a share of their size, differ only by a solver's rounding.
 ROUNDING = 1e-7
+# Fewer blocks than this have too few subsets for a small p-value. Up to this many pairs of models,
+# the ends of each interval rest on at least ten subsets.
+MIN_FLIPPED_BLOCKS, MAX_FLIPPED_PAIRS = 16, 160
+N_SUBSETS = 1 << 16
 
 
 class Estimate(NamedTuple):
@@ -35,6 +39,35 @@ class Estimate(NamedTuple):
     def margin(self, significance: float) -> float:
         """Half the width of the confidence interval."""
         return -stdtrit(self.freedom, significance / 2) * self.error if self.freedom else np.inf
+
+    def interval(self, significance: float) -> tuple[float, float]:
+        return self.mean - self.margin(significance), self.mean + self.margin(significance)
+
+
+class SignFlips(NamedTuple):
+    """The randomisation test that flips the signs of whole blocks (Canay, Romano and Shaikh, 2017).
+
+    It assumes what the clustered t-test does, but a block that is far out on the side of the rest
+    does not count against them. Flipping a subset raises the total only if that subset's mean is
+    below 0, so the means of random subsets give both the p-value and the interval.
+    """
+
+    subset_means: np.ndarray
+
+    @classmethod
+    def draw(cls, values: np.ndarray, weights: np.ndarray, blocks: np.ndarray) -> Self:
+        sums = np.array([np.bincount(blocks, weights * values), np.bincount(blocks, weights)])
+        chosen = np.random.default_rng(0).integers(2, size=(sums.shape[1], N_SUBSETS), dtype=bool)
+        totals, sizes = sums @ chosen
+        return cls(np.sort(totals[sizes > 0] / sizes[sizes > 0]))
+
+    def p_value(self) -> float:
+        against = min((self.subset_means <= 0).sum(), (self.subset_means >= 0).sum())
+        return float(2 * (against + 1) / (len(self.subset_means) + 1))
+
+    def interval(self, significance: float) -> tuple[float, float]:
+        rank = int(significance / 2 * (len(self.subset_means) + 1))
+        return self.subset_means[rank - 1], self.subset_means[-rank]
 
 
 def loss_differences(
@@ -94,7 +127,12 @@ def _difference(
 ) -> tuple[float, float, float, float]:
     """The mean gap, its interval and its p-value, by the most cautious of the tests that apply."""
     by_row = estimate_mean(gaps, rows)
-    tests = [(by_row, n_pairs)]
+    tests: list[tuple[Estimate | SignFlips, int]] = [(by_row, n_pairs)]
+    if rows.time is not None and n_pairs <= MAX_FLIPPED_PAIRS:
+        *by_group, blocks = find_clusters(rows)
+        if np.count_nonzero(np.bincount(blocks, rows.weights)) >= MIN_FLIPPED_BLOCKS:
+            tests = [(_clustered(gaps, rows.weights, groups), n_pairs) for groups in by_group]
+            tests.append((SignFlips.draw(gaps, rows.weights, blocks), n_pairs))
     if folds is not None:
         by_fold = _clustered(gaps, rows.weights, folds)
         tests.append((_with_refitting(by_row, by_fold), n_pairs))
@@ -102,9 +140,9 @@ def _difference(
         # for. With so few degrees of freedom, correcting it too would leave almost no power.
         if by_fold.freedom >= MIN_TESTED_FOLDS - 1:
             tests.append((by_fold, 1))
-    margin = max(test.margin(SIGNIFICANCE / n_tests) for test, n_tests in tests)
+    lows, highs = zip(*(test.interval(SIGNIFICANCE / n) for test, n in tests), strict=True)
     p_value = max(test.p_value() * n_tests for test, n_tests in tests)
-    return by_row.mean, by_row.mean - margin, by_row.mean + margin, min(p_value, 1.0)
+    return by_row.mean, min(lows), max(highs), min(p_value, 1.0)
 
 
 def _clustered(values: np.ndarray, weights: np.ndarray, clusters: np.ndarray) -> Estimate:

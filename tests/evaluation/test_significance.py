@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
-from scipy.stats import ttest_rel
+from scipy.stats import permutation_test, ttest_rel
 from statsmodels.stats.multitest import multipletests
 
 from qmodels import InputError, Rows
@@ -99,6 +99,34 @@ def test_equally_good_models_rarely_have_a_winner(draw, n_models):
     draws = (draw(rng, n_models) for _ in range(300))
     wins = [has_winner(differences_of(errors, **structure)) for errors, structure in draws]
     # 5%, and two standard errors of a simulation this long.
+    assert np.mean(wins) < 0.075
+
+
+def test_a_long_series_gets_the_sign_flip_test_of_its_blocks():
+    errors = np.random.default_rng(1).uniform(1, 2, (2, 16)) + np.array([[0], [0.15]])
+    expected = permutation_test(
+        [errors[1] - errors[0]], np.mean, permutation_type="samples", n_resamples=np.inf
+    )
+    found = differences_of(errors.repeat(256, axis=1), time=np.arange(16**3))
+    assert found["p_value"].iloc[1] == pytest.approx(expected.pvalue, rel=0.1)
+
+
+def test_a_crisis_does_not_rescue_a_model_that_is_worse_throughout():
+    errors = np.random.default_rng(0).normal(size=(2, 8000)) * [[1], [1.2]]
+    errors[1, :400] *= 30
+    assert has_winner(differences_of(errors, time=np.arange(8000)))
+    errors[:, :400] = errors[::-1, :400]
+    assert not has_winner(differences_of(errors, time=np.arange(8000)))
+
+
+def test_equally_good_models_rarely_have_a_winner_in_a_long_series_with_crises():
+    rng, wins = np.random.default_rng(0), []
+    for _ in range(300):
+        volatility = np.exp(lfilter([0.15], [1, -0.995], rng.normal(size=4000)))
+        errors = volatility * lfilter([1], [1, -0.9], rng.normal(size=(2, 4000)))
+        differences = differences_of(errors, time=np.arange(4000))
+        assert has_winner(differences) == (differences["p_value"].iloc[1] < 0.05)
+        wins.append(has_winner(differences))
     assert np.mean(wins) < 0.075
 
 
