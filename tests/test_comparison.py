@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
@@ -96,6 +97,24 @@ def test_folds_and_models_are_seeded(data):
     )
     assert first.equals(again)
     assert not first["constant"].equals(other["constant"])
+
+
+def test_the_steps_of_a_pipeline_are_seeded(data):
+    model = make_pipeline(RBFSampler(n_components=2), create("linear"))
+    first, again = (compare(*data, [model], quantiles=LEVELS).predictions for _ in range(2))
+    assert first.equals(again)
+
+
+@pytest.mark.parametrize("method", ["check_available", "fit", "predict_quantiles"])
+def test_a_model_that_exits_fails_alone(data, method):
+    models = {
+        "quitter": plain_with(**{method: lambda *_: sys.exit("no licence")}),
+        "kept": "linear",
+    }
+    with pytest.warns(UserWarning, match="no licence"):
+        result = compare(*data, models, quantiles=LEVELS)
+    assert result.failures == {"quitter": "failed: SystemExit: no licence"}
+    assert "kept" in result.leaderboard.index
 
 
 def test_instances_are_labelled_apart_and_left_unchanged(data):

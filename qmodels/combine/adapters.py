@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from qmodels.combine.copies import resolve
 from qmodels.combine.holdout import split_folds
-from qmodels.combine.inner import check_finite, fit_inner, predict_inner, resolve
+from qmodels.combine.inner import check_finite, fit_inner, predict_inner
 from qmodels.combine.libraries import LevelSettings, at_level
 from qmodels.combine.wrapper import WrapperModel
 from qmodels.data.rows import Rows
@@ -112,7 +113,9 @@ class QuantileAdapter(_Adapter):
     estimator : a scikit-learn-style regressor, or a `Pipeline` that ends in one. It is copied.
     parameter : the name of its level parameter, or a function from a level to its settings. Not
         needed for LightGBM, XGBoost, CatBoost, or scikit-learn's boosting and QuantileRegressor.
-    calibrate : shift each level by its errors out of fold, which takes up to `cv` more fits.
+    calibrate : shift each level by its errors out of fold.
+    cv : the number of folds of that calibration. Each costs a fit for each level, and no more are
+        fitted once 2,000 rows have been held out.
     encode : give the estimator a numeric, complete, scaled X and a scaled y. With False it gets
         both as they were given. "auto" encodes for anything but a `Pipeline`.
 

@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 
 from qmodels.combine.blend import Blend
-from qmodels.combine.inner import predict_inner, resolve
+from qmodels.combine.copies import label_each, resolve
+from qmodels.combine.inner import held_out_inner, predict_inner
 from qmodels.combine.wrapper import WrapperModel
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table, take_rows
 from qmodels.data.splits import make_folds
 from qmodels.errors import InputError
 from qmodels.model.parameters import check_number
+from qmodels.model.protocol import call_if_present
 from qmodels.progress import interrupted_at, silenced, track
 from qmodels.registry import registrations
 
@@ -62,7 +64,7 @@ class AutoQuantiles(WrapperModel):
 
     def warm_up(self) -> None:
         for model in self._candidates().values():
-            getattr(model, "warm_up", lambda: None)()
+            call_if_present(model, "warm_up")
 
     def _fit(self, X: Any, rows: Rows) -> None:
         rng = np.random.default_rng(self.seed_)
@@ -86,12 +88,7 @@ class AutoQuantiles(WrapperModel):
             given = [name for name in DEFAULT_MEMBERS if not registrations()[name].problem()]
         if isinstance(given, str) or not isinstance(given, Sequence | Mapping) or not given:
             raise InputError(f'models={given!r} must be a list such as ["linear", "forest"].')
-        if not isinstance(given, Mapping):
-            names = [model if isinstance(model, str) else type(model).__name__ for model in given]
-            given = {
-                name if names.count(name) == 1 else f"{name} {position + 1}": given[position]
-                for position, name in enumerate(names)
-            }
+        given = label_each(given)
         candidates = {label: resolve(model) for label, model in given.items()}
         for label, model in candidates.items():
             if isinstance(given[label], str) and hasattr(model, "n_jobs"):
@@ -110,7 +107,7 @@ class AutoQuantiles(WrapperModel):
         while True:
             started, subset = time.monotonic(), np.sort(order[:size])
             latest = self._fit_members(
-                take_rows(table, subset), rows.take(subset), deadline, members
+                take_rows(table, subset), rows.take(subset), deadline, has_fallback=bool(members)
             )
             if len(latest) >= len(members):
                 members, used = latest, rows.take(subset)
@@ -121,12 +118,12 @@ class AutoQuantiles(WrapperModel):
             size = int(size * growth)
 
     def _fit_members(
-        self, table: Table, rows: Rows, deadline: float | None, fallback: Mapping[str, Any] = {}
+        self, table: Table, rows: Rows, deadline: float | None, *, has_fallback: bool = False
     ) -> dict[str, _Member]:
-        """The members that finish by `deadline`. With no `fallback`, the first always does."""
+        """The members that finish by `deadline`. With no fallback, the first always does."""
         members: dict[str, _Member] = {}
         for label, model in track(self._candidates().items(), "Fitting members"):
-            limit = deadline if members or fallback else None
+            limit = deadline if members or has_fallback else None
             if limit is not None and time.monotonic() > limit:
                 break
             try:
@@ -144,10 +141,7 @@ class AutoQuantiles(WrapperModel):
     def _fit_member(self, model: Any, table: Table, rows: Rows) -> _Member:
         """Only a model that holds no held-out predictions of its own is fitted on folds too."""
         fitted = self._fit_inner(model, table, rows)
-        held_out = getattr(fitted, "held_out_quantiles", lambda: None)()
-        if held_out is not None and rows.time is not None:
-            # Members are handed their rows in order of time.
-            held_out = held_out[np.argsort(np.argsort(rows.time, kind="stable"))]
+        held_out = held_out_inner(fitted, rows)
         if held_out is None:
             held_out = np.full((len(rows.y), len(self.levels_)), np.nan)
             folds = make_folds(rows, N_FOLDS, np.random.default_rng(self.seed_))

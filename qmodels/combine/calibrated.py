@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from qmodels.combine.inner import predict_inner, resolve
+from qmodels.combine.copies import resolve
+from qmodels.combine.inner import predict_inner
 from qmodels.combine.wrapper import WrapperModel
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table, take_rows
@@ -17,7 +18,7 @@ from qmodels.data.splits import Fold
 from qmodels.errors import InputError
 from qmodels.model.levels import TOLERANCE, check_levels, level_grid
 from qmodels.model.parameters import check_choice
-from qmodels.model.protocol import QuantileModel
+from qmodels.model.protocol import QuantileModel, call_if_present
 from qmodels.model.wrappers import innermost
 
 
@@ -38,8 +39,8 @@ class CalibratedModel(WrapperModel):
         return getattr(self._inner(), "accepts_sparse", False)
 
     def warm_up(self) -> None:
-        getattr(self._inner(), "check_available", lambda: None)()
-        getattr(self._inner(), "warm_up", lambda: None)()
+        call_if_present(self._inner(), "check_available")
+        call_if_present(self._inner(), "warm_up")
 
     def _fit_members(self, table: Table, rows: Rows, folds: list[Fold]) -> np.ndarray:
         """Fit `models_`, one for each fold, and return their quantiles of the folds' test rows."""

@@ -1,4 +1,4 @@
-"""Copying, fitting and asking the model inside a wrapper, whoever wrote it."""
+"""Fitting and asking the model inside a wrapper, whoever wrote it."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,29 +7,19 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
+from qmodels.combine.copies import fresh_copy
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table, take_rows
 from qmodels.errors import ExtrapolationWarning, InputError, SmallSampleWarning
 from qmodels.model.levels import format_levels
+from qmodels.model.protocol import call_if_present
 from qmodels.model.wrappers import innermost, is_pipeline, is_search, predict_quantiles
-from qmodels.registry import create
-
-
-def resolve(model: Any) -> Any:
-    """The model that a registered name stands for. An instance is returned as it is."""
-    if isinstance(model, type):
-        raise InputError(f"{model.__name__} is a class. Pass an instance: {model.__name__}().")
-    return create(model) if isinstance(model, str) else model
 
 
 def fit_inner(model: Any, table: Table, rows: Rows, levels: np.ndarray | None, seed: int) -> Any:
     """A fitted copy of a name or an instance, set to `levels`, and seeded unless it has a seed."""
-    fresh = clone(resolve(model), safe=False)
-    if levels is not None and hasattr(innermost(fresh), "quantiles"):
-        innermost(fresh).quantiles = tuple(levels.tolist())
-    _seed(fresh, seed)
+    fresh = fresh_copy(model, levels, seed)
     if rows.time is not None:
         # A model that is not told the times may still rely on the order of its rows.
         order = np.argsort(rows.time, kind="stable")
@@ -37,6 +27,14 @@ def fit_inner(model: Any, table: Table, rows: Rows, levels: np.ndarray | None, s
     with _without_data_warnings():
         fresh.fit(table, rows.y, **_fit_keywords(fresh, rows))
     return fresh
+
+
+def held_out_inner(fitted: Any, rows: Rows) -> np.ndarray | None:
+    """Any held-out quantiles that a model made in `fit_inner`, back in the order of `rows`."""
+    quantiles = call_if_present(fitted, "held_out_quantiles")
+    if quantiles is None or rows.time is None:
+        return quantiles
+    return quantiles[np.argsort(np.argsort(rows.time, kind="stable"))]
 
 
 def predict_inner(model: Any, table: Table, levels: np.ndarray) -> np.ndarray:
@@ -75,14 +73,6 @@ def _without_data_warnings() -> Iterator[None]:
         warnings.simplefilter("ignore", ExtrapolationWarning)
         warnings.simplefilter("ignore", SmallSampleWarning)
         yield
-
-
-def _seed(model: Any, seed: int) -> None:
-    """Seed each unseeded part, such as a Pipeline's steps, to keep it off the global generator."""
-    parts = model.get_params().values() if hasattr(model, "get_params") else ()
-    for part in (model, *parts):
-        if hasattr(part, "fit") and getattr(part, "random_state", seed) is None:
-            part.random_state = seed
 
 
 def _fit_keywords(model: Any, rows: Rows) -> dict[str, np.ndarray]:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from qmodels.combine.inner import each_warning_once, fit_inner, resolve
+from qmodels.combine.copies import resolve
+from qmodels.combine.inner import each_warning_once, fit_inner
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table, as_table, take_rows
 from qmodels.errors import InputError

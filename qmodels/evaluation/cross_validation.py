@@ -11,7 +11,7 @@ from qmodels.data.splits import Fold
 from qmodels.evaluation.candidates import label_models, prepare
 from qmodels.evaluation.dataset import Dataset
 from qmodels.evaluation.splitting import Backtest, split
-from qmodels.evaluation.trial import Failure, Job, Trial, one_line
+from qmodels.evaluation.trial import MODEL_FAULTS, Failure, Job, Trial, one_line
 from qmodels.evaluation.workers import run_jobs
 from qmodels.model.levels import check_distinct_levels
 from qmodels.model.parameters import check_number
@@ -70,7 +70,7 @@ class Plan:
         for label, model in self.models.items():
             try:
                 template = prepare(model, levels, self.random_state)
-            except Exception as error:
+            except MODEL_FAULTS as error:
                 runs[label] = Run([], {0: Failure.of(error)})
                 continue
             runs[label] = Run(

@@ -17,8 +17,12 @@ from qmodels.evaluation.capture import recorded_warnings
 from qmodels.evaluation.dataset import Dataset
 from qmodels.evaluation.fitting import fit
 from qmodels.evaluation.replay import Step, predict_in_steps
-from qmodels.model.wrappers import innermost
+from qmodels.model.protocol import call_if_present
+from qmodels.model.wrappers import innermost, parts
 from qmodels.progress import silenced
+
+# A model that calls `sys.exit` must not end the others' comparison.
+MODEL_FAULTS = (Exception, SystemExit)
 
 
 class Trial(NamedTuple):
@@ -57,7 +61,7 @@ class Job:
         try:
             with silenced(), recorded_warnings() as caught:
                 trial = self._run(data, max_threads)
-        except Exception as error:
+        except MODEL_FAULTS as error:
             return Failure.of(error)
         # A backtest is bound to leave the range of a clock. The comparison checks the rest itself.
         # The baseline ignores the features, however far out they are.
@@ -75,7 +79,7 @@ class Job:
             # A model that is not told the times may still rely on the order of its rows.
             train = train[np.argsort(data.rows.time[train], kind="stable")]
         X, rows = take_rows(data.table, train), data.units.take(train)
-        getattr(innermost(model), "warm_up", lambda: None)()
+        call_if_present(innermost(model), "warm_up")
         start = perf_counter()
         fit(model, X, rows, {role: values[train] for role, values in data.structure.items()})
         return model, perf_counter() - start
@@ -96,8 +100,7 @@ def one_line(text: str) -> str:
 
 def _limit_threads(model: Any, max_threads: int) -> None:
     """Keep a model, and those inside it, to this worker's share of the cores."""
-    parameters = model.get_params().values() if hasattr(model, "get_params") else ()
-    for part in (model, *parameters):
+    for part in parts(model):
         if hasattr(part, "n_jobs") and not 0 < (part.n_jobs or 0) <= max_threads:
             # Threads within a search would multiply those of the model that it tunes.
             part.n_jobs = max_threads if part is innermost(model) else 1

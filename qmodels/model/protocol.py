@@ -15,3 +15,8 @@ class QuantileModel(Protocol):
 
     def predict_quantiles(self, X: Any, quantiles: Sequence[float] | None = None) -> np.ndarray:
         """An array with a row for each row of X and a column for each level, in the order asked."""
+
+
+def call_if_present(model: Any, method: str) -> Any:
+    """Call one of the optional methods, such as `warm_up`. A model without it gives None."""
+    return getattr(model, method)() if hasattr(model, method) else None

@@ -36,6 +36,11 @@ def layers(model: Any) -> list[Any]:
     return [model, *layers(model.estimator)] if is_search(model) else [model]
 
 
+def parts(model: Any) -> list[Any]:
+    """The model and its parameters at every depth, which include any models that it holds."""
+    return [model, *(model.get_params().values() if hasattr(model, "get_params") else ())]
+
+
 def is_pipeline(model: Any) -> bool:
     # Known by its shape, since importing sklearn.pipeline would slow every command's start.
     return hasattr(type(model), "named_steps")

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from qmodels.combine.calibrated import CalibratedModel
-from qmodels.combine.inner import resolve
+from qmodels.combine.copies import resolve
 from qmodels.evaluation.candidates import BASELINE, prepare
 from qmodels.model.levels import DEFAULT_LEVELS
 from qmodels.model.loss import mean_pinball
