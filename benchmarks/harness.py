@@ -14,8 +14,8 @@ from sklearn.metrics import mean_pinball_loss
 import qmodels
 from benchmarks.datasets import friedman
 from benchmarks.isolation import timed
-from qmodels.evaluation.candidates import label_models
-from qmodels.evaluation.cross_validation import COMPARISON_LEVELS
+from qmodels.evaluation.harness.candidates import label_models
+from qmodels.evaluation.harness.cross_validation import COMPARISON_LEVELS
 
 N_FEATURES = 10
 

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
         SmallSampleWarning,
         unknown_name,
     )
-    from qmodels.evaluation.scorers import Scorer
-    from qmodels.evaluation.scores import evaluate
-    from qmodels.evaluation.splitting import Backtest
+    from qmodels.evaluation.harness.splitting import Backtest
+    from qmodels.evaluation.scoring.scorers import Scorer
+    from qmodels.evaluation.scoring.scores import evaluate
     from qmodels.model.base import BaseQuantileModel
     from qmodels.model.correction import Correction, averaging_gain
     from qmodels.model.loss import mean_pinball
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `qmodels --help` does not wait for scikit-learn.
 _HOMES = {
     "AutoQuantiles": "combine.auto",
-    "Backtest": "evaluation.splitting",
+    "Backtest": "evaluation.harness.splitting",
     "BaseQuantileModel": "model.base",
     "Benchmark": "comparison",
     "Comparison": "comparison",
@@ -58,7 +58,7 @@ _HOMES = {
     "QuantileModel": "model.protocol",
     "ResidualAdapter": "combine.adapters",
     "Rows": "data.rows",
-    "Scorer": "evaluation.scorers",
+    "Scorer": "evaluation.scoring.scorers",
     "SmallSampleWarning": "errors",
     "TargetScale": "model.scaling",
     "available_models": "registry",
@@ -68,7 +68,7 @@ _HOMES = {
     "check_number": "model.parameters",
     "compare": "comparison",
     "create": "registry",
-    "evaluate": "evaluation.scores",
+    "evaluate": "evaluation.scoring.scores",
     "fence_wild_targets": "model.scaling",
     "hookimpl": "registry",
     "load": "storage",

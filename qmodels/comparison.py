@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from qmodels.evaluation.benchmarking import make_plans, run_plans
-from qmodels.evaluation.cross_validation import Plan, cross_validate
-from qmodels.evaluation.results import Results
-from qmodels.evaluation.standings import Standings
-from qmodels.evaluation.store import Store
-from qmodels.evaluation.suite import read_suite
+from qmodels.evaluation.benchmark.running import make_plans, run_plans
+from qmodels.evaluation.benchmark.standings import Standings
+from qmodels.evaluation.benchmark.store import Store
+from qmodels.evaluation.benchmark.suite import read_suite
+from qmodels.evaluation.harness.cross_validation import Plan, cross_validate
+from qmodels.evaluation.harness.results import Results
 from qmodels.files import write_whole
 from qmodels.report import exports, summary, tables
 from qmodels.report.notebook import render_comparison, render_standings

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from qmodels import InputError, MissingDependencyError, compare, create, evaluate
-from qmodels.evaluation import candidates, trial
+from qmodels.evaluation.harness import candidates, trial
 from qmodels.registry import Registration, registrations
 
 LEVELS = [0.05, 0.5, 0.95]

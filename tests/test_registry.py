@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import qmodels
 from qmodels.cli import app
-from qmodels.evaluation.provenance import versions
+from qmodels.evaluation.benchmark.provenance import versions
 from qmodels.registry import discover, installed, registrations
 from qmodels.testing.samples import sloped
 

@@ -8,8 +8,8 @@ from qmodels.cli.outputs import Outputs, writing
 from qmodels.cli.tables import show_leaderboard, show_standings
 from qmodels.cli.terminal import say
 from qmodels.comparison import Benchmark, Comparison, benchmark, compare
-from qmodels.evaluation.candidates import label_models
-from qmodels.evaluation.suite import read_suite
+from qmodels.evaluation.benchmark.suite import read_suite
+from qmodels.evaluation.harness.candidates import label_models
 from qmodels.report.features import check_feature
 from qmodels.tables.reading import match_column
 

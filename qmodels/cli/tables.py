@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from qmodels.cli.terminal import printable
-from qmodels.evaluation.results import Results
-from qmodels.evaluation.standings import Standings
+from qmodels.evaluation.benchmark.standings import Standings
+from qmodels.evaluation.harness.results import Results
 from qmodels.registry import capabilities, create, installed
 from qmodels.report import summary, tables
 

@@ -1,14 +1,12 @@
 """Scores, diagnostics and cross-validation: numbers only."""
 
-from qmodels.evaluation.breaches import (
+from qmodels.evaluation.diagnostics.breaches import (
     backtest_breaches,
     christoffersen,
     kupiec,
     rolling_breach_rate,
 )
-from qmodels.evaluation.curves import centile_table, timeline
-from qmodels.evaluation.decomposition import decompose_loss
-from qmodels.evaluation.diagnostics import (
+from qmodels.evaluation.diagnostics.calibration import (
     calibration_by_level,
     coverage_by_feature,
     coverage_by_group,
@@ -18,12 +16,14 @@ from qmodels.evaluation.diagnostics import (
     loss_by_time,
     rank_histogram,
 )
-from qmodels.evaluation.forecast import Forecast
-from qmodels.evaluation.importance import permutation_importance
-from qmodels.evaluation.scorers import Scorer
-from qmodels.evaluation.scores import evaluate
-from qmodels.evaluation.significance import loss_differences
-from qmodels.evaluation.splitting import Backtest
+from qmodels.evaluation.diagnostics.curves import centile_table, timeline
+from qmodels.evaluation.diagnostics.importance import permutation_importance
+from qmodels.evaluation.harness.splitting import Backtest
+from qmodels.evaluation.scoring.decomposition import decompose_loss
+from qmodels.evaluation.scoring.forecast import Forecast
+from qmodels.evaluation.scoring.scorers import Scorer
+from qmodels.evaluation.scoring.scores import evaluate
+from qmodels.evaluation.scoring.significance import loss_differences
 
 __all__ = [
     "Backtest",

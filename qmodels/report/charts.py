@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.axes import Axes
 
-from qmodels.evaluation.audit import Audit
-from qmodels.evaluation.breaches import breach_side, rolling_breach_rate
-from qmodels.evaluation.candidates import BASELINE
-from qmodels.evaluation.diagnostics import coverage_by_interval, loss_by_time, rank_histogram
-from qmodels.evaluation.results import Results
+from qmodels.evaluation.diagnostics.audit import Audit
+from qmodels.evaluation.diagnostics.breaches import breach_side, rolling_breach_rate
+from qmodels.evaluation.diagnostics.calibration import (
+    coverage_by_interval,
+    loss_by_time,
+    rank_histogram,
+)
+from qmodels.evaluation.harness.candidates import BASELINE
+from qmodels.evaluation.harness.results import Results
 from qmodels.report.canvas import image
 from qmodels.report.features import BinnedFeature
 from qmodels.report.looks import Look

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qmodels.evaluation.provenance import versions
-from qmodels.evaluation.results import Results
-from qmodels.evaluation.splitting import Backtest
-from qmodels.evaluation.standings import Standings
+from qmodels.evaluation.benchmark.provenance import versions
+from qmodels.evaluation.benchmark.standings import Standings
+from qmodels.evaluation.harness.results import Results
+from qmodels.evaluation.harness.splitting import Backtest
 from qmodels.report import summary
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

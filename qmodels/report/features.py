@@ -8,7 +8,7 @@ import pandas as pd
 
 from qmodels.data.columns import CategoryColumn, DateColumn, learn_column
 from qmodels.errors import InputError, unknown_name
-from qmodels.evaluation.bins import column_title, equal_bins
+from qmodels.evaluation.diagnostics.bins import column_title, equal_bins
 
 MAX_BINS = 24
 MAX_CATEGORIES = 8

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import cycle
 from typing import NamedTuple
 
-from qmodels.evaluation.candidates import BASELINE
+from qmodels.evaluation.harness.candidates import BASELINE
 
 INK = "#1f2933"
 GREY = "#7b8794"

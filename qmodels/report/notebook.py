@@ -1,7 +1,7 @@
 """Results as a notebook shows them: words and one table, in the notebook's own style."""
 
-from qmodels.evaluation.results import Results
-from qmodels.evaluation.standings import Standings
+from qmodels.evaluation.benchmark.standings import Standings
+from qmodels.evaluation.harness.results import Results
 from qmodels.report import summary, tables
 from qmodels.report.looks import assign_looks
 from qmodels.report.templating import render

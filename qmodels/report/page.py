@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from qmodels.evaluation.results import Results
+from qmodels.evaluation.harness.results import Results
 from qmodels.report import exports, summary, tables
 from qmodels.report.charts import Chart, Charts
 from qmodels.report.features import choose_feature

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from qmodels.evaluation.audit import Audit
-from qmodels.evaluation.breaches import breach_side
-from qmodels.evaluation.candidates import BASELINE
-from qmodels.evaluation.results import Results
-from qmodels.evaluation.significance import SIGNIFICANCE
-from qmodels.evaluation.splitting import Backtest
-from qmodels.evaluation.standings import Standings
+from qmodels.evaluation.benchmark.standings import Standings
+from qmodels.evaluation.diagnostics.audit import Audit
+from qmodels.evaluation.diagnostics.breaches import breach_side
+from qmodels.evaluation.harness.candidates import BASELINE
+from qmodels.evaluation.harness.results import Results
+from qmodels.evaluation.harness.splitting import Backtest
+from qmodels.evaluation.scoring.significance import SIGNIFICANCE
 from qmodels.report.wording import VISIBLE_LIFT, amounts, counted, listed, percent, rough_percent
 
 # With enough rows every flaw is significant. These are the least that are worth a sentence.

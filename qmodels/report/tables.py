@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from qmodels.evaluation.results import Results
-from qmodels.evaluation.standings import Standings
+from qmodels.evaluation.benchmark.standings import Standings
+from qmodels.evaluation.harness.results import Results
 from qmodels.report.wording import amounts
 
 BLANK = "-"

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from qmodels.combine.calibrated import CalibratedModel
 from qmodels.combine.copies import resolve
-from qmodels.evaluation.candidates import BASELINE, prepare
+from qmodels.evaluation.harness.candidates import BASELINE, prepare
 from qmodels.model.levels import DEFAULT_LEVELS
 from qmodels.model.loss import mean_pinball
 from qmodels.model.wrappers import innermost, predict_quantiles

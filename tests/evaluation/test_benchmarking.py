@@ -8,7 +8,7 @@ from scipy.stats import gmean
 
 from qmodels import InputError, compare, create
 from qmodels.comparison import benchmark
-from qmodels.evaluation import provenance, store
+from qmodels.evaluation.benchmark import provenance, store
 
 LEVELS = [0.1, 0.5, 0.9]
 

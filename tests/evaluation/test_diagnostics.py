@@ -16,7 +16,7 @@ from qmodels.evaluation import (
     loss_by_time,
     rank_histogram,
 )
-from qmodels.evaluation.bins import equal_bins
+from qmodels.evaluation.diagnostics.bins import equal_bins
 
 LEVELS = np.array([0.025, 0.05, 0.25, 0.5, 0.75, 0.95, 0.975])
 Z = stats.norm.ppf(LEVELS)

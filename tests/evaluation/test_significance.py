@@ -6,7 +6,7 @@ from statsmodels.stats.multitest import multipletests
 
 from qmodels import InputError, Rows
 from qmodels.evaluation import Forecast, loss_differences
-from qmodels.evaluation.significance import estimate_mean, holm
+from qmodels.evaluation.scoring.significance import estimate_mean, holm
 
 N_ROWS = 1000
 

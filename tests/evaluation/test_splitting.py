@@ -11,8 +11,8 @@ from sklearn.model_selection import (
 
 from qmodels import InputError, compare
 from qmodels.evaluation import Backtest
-from qmodels.evaluation.cross_validation import Plan
-from qmodels.evaluation.series import time_series_warning
+from qmodels.evaluation.harness.cross_validation import Plan
+from qmodels.evaluation.harness.series import time_series_warning
 
 DAYS = np.random.default_rng(0).permutation(120) // 2
 DATES = pd.Timestamp("2024-01-01") + pd.to_timedelta(DAYS, "D")

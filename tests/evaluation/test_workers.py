@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from qmodels import InputError, compare
 from qmodels.cli import app
 from qmodels.comparison import benchmark
-from qmodels.evaluation.capture import recorded_warnings
+from qmodels.evaluation.harness.capture import recorded_warnings
 
 SETTINGS = {"quantiles": [0.1, 0.5, 0.9], "cv": 3}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from qmodels.evaluation.breaches import breach_side
+from qmodels.evaluation.diagnostics.breaches import breach_side
 from qmodels.report.canvas import axes_or_new, percent_tick, plot_reference, space_ticks
 from qmodels.report.looks import DEFAULT_LOOK, INK, Look
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from qmodels.evaluation.bins import MAX_CATEGORIES
+from qmodels.evaluation.diagnostics.bins import MAX_CATEGORIES
 from qmodels.report.canvas import (
     axes_or_new,
     label,

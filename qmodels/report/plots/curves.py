@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from qmodels.errors import InputError
-from qmodels.evaluation.breaches import breach_side
-from qmodels.evaluation.curves import OBSERVED
+from qmodels.evaluation.diagnostics.breaches import breach_side
+from qmodels.evaluation.diagnostics.curves import OBSERVED
 from qmodels.model.levels import central_intervals
 from qmodels.report.canvas import axes_or_new, label, space_ticks
 from qmodels.report.looks import ALARM, DEFAULT_LOOK, INK, Look

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from qmodels.evaluation.forecast import Forecast, Interval
+from qmodels.evaluation.scoring.forecast import Forecast, Interval
 from qmodels.report.canvas import label, space_ticks
 from qmodels.report.features import BinnedFeature
 from qmodels.report.looks import INK, Look

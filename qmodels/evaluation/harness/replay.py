@@ -7,7 +7,7 @@ import numpy as np
 
 from qmodels.data.rows import Rows
 from qmodels.data.schema import Table, take_rows
-from qmodels.evaluation.forecast import check_predictions
+from qmodels.evaluation.scoring.forecast import check_predictions
 from qmodels.model.wrappers import innermost, predict_quantiles, reach_fitted
 
 

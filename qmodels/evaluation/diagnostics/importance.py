@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from qmodels.data.schema import Table, as_table
-from qmodels.evaluation.bins import column_title
-from qmodels.evaluation.forecast import Forecast
+from qmodels.evaluation.diagnostics.bins import column_title
+from qmodels.evaluation.scoring.forecast import Forecast
 from qmodels.model.levels import interval_levels
 from qmodels.model.parameters import check_number
 from qmodels.model.wrappers import predict_quantiles

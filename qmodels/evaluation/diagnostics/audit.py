@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from qmodels.evaluation import diagnostics
-from qmodels.evaluation.bins import Bins
-from qmodels.evaluation.breaches import backtest_breaches
-from qmodels.evaluation.forecast import Forecast
+from qmodels.evaluation.diagnostics.bins import Bins
+from qmodels.evaluation.diagnostics.breaches import backtest_breaches
+from qmodels.evaluation.scoring.forecast import Forecast
 
 
 @dataclass(eq=False)

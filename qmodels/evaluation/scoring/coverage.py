@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from qmodels.evaluation.forecast import Forecast, Interval
+from qmodels.evaluation.scoring.forecast import Forecast, Interval
 
 
 class Coverage(NamedTuple):

@@ -10,7 +10,7 @@ from scipy.special import stdtr, stdtrit
 
 from qmodels.data.rows import Rows
 from qmodels.errors import InputError
-from qmodels.evaluation.forecast import Forecast
+from qmodels.evaluation.scoring.forecast import Forecast
 
 SIGNIFICANCE = 0.05
 MIN_TIME_BLOCKS = 8

@@ -9,8 +9,8 @@ import joblib
 import numpy as np
 
 from qmodels.errors import InputError
-from qmodels.evaluation.provenance import model_digest
-from qmodels.evaluation.trial import Job, Trial
+from qmodels.evaluation.benchmark.provenance import model_digest
+from qmodels.evaluation.harness.trial import Job, Trial
 
 
 def trial_keys(jobs: list[Job], data_fingerprint: str) -> dict[Job, str]:

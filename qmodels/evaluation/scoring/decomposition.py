@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from qmodels.evaluation.forecast import Forecast
-from qmodels.evaluation.scores import loss_of_own_quantiles
+from qmodels.evaluation.scoring.forecast import Forecast
+from qmodels.evaluation.scoring.scores import loss_of_own_quantiles
 
 
 def decompose_loss(forecast: Forecast) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qmodels.errors import InputError
-from qmodels.evaluation.forecast import Forecast
+from qmodels.evaluation.scoring.forecast import Forecast
 from qmodels.model.levels import check_distinct_levels
 from qmodels.model.wrappers import innermost, predict_quantiles
 

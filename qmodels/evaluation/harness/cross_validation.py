@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from qmodels.data.splits import Fold
-from qmodels.evaluation.candidates import label_models, prepare
-from qmodels.evaluation.dataset import Dataset
-from qmodels.evaluation.splitting import Backtest, split
-from qmodels.evaluation.trial import MODEL_FAULTS, Failure, Job, Trial, one_line
-from qmodels.evaluation.workers import run_jobs
+from qmodels.evaluation.harness.candidates import label_models, prepare
+from qmodels.evaluation.harness.dataset import Dataset
+from qmodels.evaluation.harness.splitting import Backtest, split
+from qmodels.evaluation.harness.trial import MODEL_FAULTS, Failure, Job, Trial, one_line
+from qmodels.evaluation.harness.workers import run_jobs
 from qmodels.model.levels import check_distinct_levels
 from qmodels.model.parameters import check_number
 from qmodels.progress import track

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from qmodels.errors import unknown_name
-from qmodels.evaluation.candidates import BASELINE
+from qmodels.evaluation.harness.candidates import BASELINE
 
 
 class Finding(NamedTuple):

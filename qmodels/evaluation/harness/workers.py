@@ -12,8 +12,8 @@ from typing import Any
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
 
 from qmodels.errors import InputError
-from qmodels.evaluation.dataset import Dataset
-from qmodels.evaluation.trial import Failure, Job, Trial
+from qmodels.evaluation.harness.dataset import Dataset
+from qmodels.evaluation.harness.trial import Failure, Job, Trial
 
 Outcomes = Iterator[tuple[Job, Trial | Failure]]
 CONNECT_SECONDS = 10

@@ -14,9 +14,9 @@ from qmodels.data.rows import Rows
 from qmodels.data.schema import take_rows
 from qmodels.data.splits import Fold, make_folds
 from qmodels.errors import InputError
-from qmodels.evaluation.dataset import Dataset
-from qmodels.evaluation.forecast import read_moments
-from qmodels.evaluation.replay import Step
+from qmodels.evaluation.harness.dataset import Dataset
+from qmodels.evaluation.harness.replay import Step
+from qmodels.evaluation.scoring.forecast import read_moments
 from qmodels.model.parameters import check_number
 
 Span = int | str | timedelta

@@ -14,8 +14,8 @@ from qmodels.data.rows import Rows
 from qmodels.data.schema import Table
 from qmodels.data.splits import Fold, make_folds
 from qmodels.errors import SmallSampleWarning
-from qmodels.evaluation.scorers import Scorer
-from qmodels.evaluation.splitting import find_leak
+from qmodels.evaluation.harness.splitting import find_leak
+from qmodels.evaluation.scoring.scorers import Scorer
 from qmodels.model.wrappers import innermost, is_pipeline, layers
 
 

@@ -12,11 +12,11 @@ from sklearn.base import clone
 from qmodels.data.schema import take_rows
 from qmodels.data.splits import Fold
 from qmodels.errors import ExtrapolationWarning, InputError, MissingDependencyError
-from qmodels.evaluation.candidates import BASELINE
-from qmodels.evaluation.capture import recorded_warnings
-from qmodels.evaluation.dataset import Dataset
-from qmodels.evaluation.fitting import fit
-from qmodels.evaluation.replay import Step, predict_in_steps
+from qmodels.evaluation.harness.candidates import BASELINE
+from qmodels.evaluation.harness.capture import recorded_warnings
+from qmodels.evaluation.harness.dataset import Dataset
+from qmodels.evaluation.harness.fitting import fit
+from qmodels.evaluation.harness.replay import Step, predict_in_steps
 from qmodels.model.protocol import call_if_present
 from qmodels.model.wrappers import innermost, parts
 from qmodels.progress import silenced

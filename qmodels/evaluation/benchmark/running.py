@@ -5,13 +5,13 @@ from inspect import signature
 from typing import Any
 
 from qmodels.errors import InputError, unknown_name
-from qmodels.evaluation.cross_validation import Plan, Run
-from qmodels.evaluation.results import Results
-from qmodels.evaluation.standings import Finding, Standings
-from qmodels.evaluation.store import Store, trial_keys
-from qmodels.evaluation.suite import blaming
-from qmodels.evaluation.trial import Failure, Job
-from qmodels.evaluation.workers import run_jobs
+from qmodels.evaluation.benchmark.standings import Finding, Standings
+from qmodels.evaluation.benchmark.store import Store, trial_keys
+from qmodels.evaluation.benchmark.suite import blaming
+from qmodels.evaluation.harness.cross_validation import Plan, Run
+from qmodels.evaluation.harness.results import Results
+from qmodels.evaluation.harness.trial import Failure, Job
+from qmodels.evaluation.harness.workers import run_jobs
 from qmodels.progress import track
 
 _DATA_KEYWORDS = signature(Plan.check).parameters.keys() - {"models"}

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from qmodels.data.rows import Rows
-from qmodels.evaluation.coverage import Coverage
-from qmodels.evaluation.forecast import Forecast
+from qmodels.evaluation.scoring.coverage import Coverage
+from qmodels.evaluation.scoring.forecast import Forecast
 from qmodels.model.levels import TOLERANCE
 
 WIDEST_CRPS_STEP = 0.05

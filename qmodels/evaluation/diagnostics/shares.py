@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.special import betainc, ndtri, stdtrit
 
 from qmodels.data.rows import Rows
-from qmodels.evaluation.forecast import Interval
-from qmodels.evaluation.significance import SIGNIFICANCE
+from qmodels.evaluation.scoring.forecast import Interval
+from qmodels.evaluation.scoring.significance import SIGNIFICANCE
 
 _Z_95 = float(ndtri(1 - SIGNIFICANCE / 2))
 # How far into the tails a test reaches once it is corrected for many bins.

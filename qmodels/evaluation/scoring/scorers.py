@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qmodels.errors import InputError, unknown_name
-from qmodels.evaluation.scores import evaluate
+from qmodels.evaluation.scoring.scores import evaluate
 from qmodels.model.levels import format_levels
 from qmodels.model.wrappers import innermost, predict_quantiles
 

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.special import bdtrc, chdtrc, rel_entr
 
 from qmodels.errors import InputError
-from qmodels.evaluation.forecast import Forecast
-from qmodels.evaluation.significance import SIGNIFICANCE
+from qmodels.evaluation.scoring.forecast import Forecast
+from qmodels.evaluation.scoring.significance import SIGNIFICANCE
 from qmodels.model.levels import TOLERANCE, check_levels
 from qmodels.model.parameters import check_number
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from qmodels.errors import InputError
-from qmodels.evaluation.bins import (
+from qmodels.evaluation.diagnostics.bins import (
     Bins,
     bin_calendar,
     bin_feature,
@@ -18,10 +18,10 @@ from qmodels.evaluation.bins import (
     bin_moments,
     bin_numbers,
 )
-from qmodels.evaluation.coverage import Coverage
-from qmodels.evaluation.forecast import Forecast, Interval
-from qmodels.evaluation.shares import measure_shares
-from qmodels.evaluation.significance import find_clusters, holm
+from qmodels.evaluation.diagnostics.shares import measure_shares
+from qmodels.evaluation.scoring.coverage import Coverage
+from qmodels.evaluation.scoring.forecast import Forecast, Interval
+from qmodels.evaluation.scoring.significance import find_clusters, holm
 
 BLOCKS_PER_PERIOD = 3
 _COVERAGE_COLUMNS = ["nominal", "strict_coverage", "coverage", "tie_aware_coverage"]

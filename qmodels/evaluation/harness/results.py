@@ -10,20 +10,20 @@ import pandas as pd
 
 from qmodels.data.schema import Schema, Table, take_rows
 from qmodels.errors import InputError, unknown_name
-from qmodels.evaluation.audit import Audit
-from qmodels.evaluation.bins import bin_feature
-from qmodels.evaluation.breaches import backtest_breaches
-from qmodels.evaluation.candidates import BASELINE
-from qmodels.evaluation.capture import recorded_warnings
-from qmodels.evaluation.cross_validation import Plan, Run, distinct
-from qmodels.evaluation.dataset import Dataset
-from qmodels.evaluation.decomposition import decompose_loss
-from qmodels.evaluation.forecast import Forecast, check_predictions, read_moments
-from qmodels.evaluation.importance import shuffle_columns
-from qmodels.evaluation.scores import score
-from qmodels.evaluation.series import time_series_warning
-from qmodels.evaluation.significance import SIGNIFICANCE, loss_differences
-from qmodels.evaluation.splitting import twins_warning
+from qmodels.evaluation.diagnostics.audit import Audit
+from qmodels.evaluation.diagnostics.bins import bin_feature
+from qmodels.evaluation.diagnostics.breaches import backtest_breaches
+from qmodels.evaluation.diagnostics.importance import shuffle_columns
+from qmodels.evaluation.harness.candidates import BASELINE
+from qmodels.evaluation.harness.capture import recorded_warnings
+from qmodels.evaluation.harness.cross_validation import Plan, Run, distinct
+from qmodels.evaluation.harness.dataset import Dataset
+from qmodels.evaluation.harness.series import time_series_warning
+from qmodels.evaluation.harness.splitting import twins_warning
+from qmodels.evaluation.scoring.decomposition import decompose_loss
+from qmodels.evaluation.scoring.forecast import Forecast, check_predictions, read_moments
+from qmodels.evaluation.scoring.scores import score
+from qmodels.evaluation.scoring.significance import SIGNIFICANCE, loss_differences
 from qmodels.model.parameters import check_number
 from qmodels.model.wrappers import predict_quantiles
 from qmodels.progress import silenced

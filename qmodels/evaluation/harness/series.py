@@ -5,7 +5,7 @@ import pandas as pd
 
 from qmodels.data.columns import CategoryColumn, DateColumn, learn_column
 from qmodels.data.splits import Fold
-from qmodels.evaluation.dataset import Dataset
+from qmodels.evaluation.harness.dataset import Dataset
 
 MIN_ROWS = 30
 # Correlations of neighbours. The less else points to time, the more it takes.

@@ -1,0 +1,1 @@
+"""Comparisons on many data sets, with finished fits kept on disk."""

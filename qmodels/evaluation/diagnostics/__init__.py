@@ -1,0 +1,1 @@
+"""Tables that show where a forecast is right and where it is not."""

@@ -1,0 +1,1 @@
+"""One comparison: its data and folds, each model's fits, and their results."""
