@@ -1,13 +1,12 @@
 """`qmodels evaluate`: from a file of predictions to their scores."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from qmodels.cli.inputs import describe, load
+from qmodels.cli.inputs import describe, load, split_list
 from qmodels.cli.predicting import OUTSIDE
 from qmodels.cli.terminal import say
 from qmodels.comparison import Comparison
@@ -42,13 +41,12 @@ def read_predictions(
 
 def _read_layout(options: list[str], columns: list[str]) -> Layout:
     """From pairs such as low=0.05, or from bare levels that pick among the named columns."""
-    parts = [part for option in options for part in re.split(r",\s*", option) if part]
-    names, _, levels = zip(*(part.rpartition("=") for part in parts), strict=True)
-    checked = check_distinct_levels(levels).tolist()
-    if all(names):
-        pairs = zip(checked, names, strict=True)
+    text = ",".join(options)
+    if "=" in text:
+        names, _, given = zip(*(part.rpartition("=") for part in text.split(",")), strict=True)
+        pairs = zip(check_distinct_levels(given).tolist(), names, strict=True)
         return {UNNAMED: {level: match_column(name, columns) for level, name in pairs}}
-    layout = find_layout(columns)
-    if any(names) or any(level not in of for of in layout.values() for level in checked):
+    levels, layout = check_distinct_levels(split_list(options)).tolist(), find_layout(columns)
+    if any(level not in of for of in layout.values() for level in levels):
         raise InputError("Give each level its column, as in --quantiles low=0.05,high=0.95.")
-    return {model: {level: of[level] for level in checked} for model, of in layout.items()}
+    return {model: {level: of[level] for level in levels} for model, of in layout.items()}

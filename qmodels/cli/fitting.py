@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +10,17 @@ import numpy as np
 
 from qmodels.cli.inputs import read_levels
 from qmodels.cli.outputs import writing
+from qmodels.cli.predicting import own_levels
 from qmodels.cli.terminal import say
+from qmodels.cli.training_columns import TrainingColumns
 from qmodels.data.splits import Fold
 from qmodels.errors import InputError
-from qmodels.evaluation.candidates import prepare
-from qmodels.evaluation.cross_validation import Plan, cross_validate
-from qmodels.evaluation.results import Results
+from qmodels.evaluation.harness.candidates import prepare
+from qmodels.evaluation.harness.cross_validation import Plan, cross_validate
+from qmodels.evaluation.harness.results import Results
+from qmodels.evaluation.harness.trial import Job
 from qmodels.evaluation.sources import Loaded
-from qmodels.evaluation.trial import Job
-from qmodels.model.levels import DEFAULT_LEVELS, check_distinct_levels
+from qmodels.model.parameters import check_choice
 from qmodels.registry import create
 from qmodels.report import summary
 from qmodels.report.wording import counted
@@ -26,7 +28,7 @@ from qmodels.storage import save
 
 # This many held-out rows give a 90% interval's coverage to about a point.
 ENOUGH_TESTED_ROWS = 2000
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None, "null": None}
 
 
 def make_model(name: str, settings: list[str], quantiles: list[str] | None) -> tuple[Any, Any]:
@@ -36,9 +38,10 @@ def make_model(name: str, settings: list[str], quantiles: list[str] | None) -> t
         raise InputError("Both --quantiles and --set quantiles= give the levels. Keep one.")
     model, levels = create(name, **parameters), read_levels(quantiles)
     getattr(model, "check_available", lambda: None)()
-    if levels is None:
-        levels = check_distinct_levels(getattr(model, "quantiles", None) or DEFAULT_LEVELS)
-    return model, np.sort(levels)
+    for key, value in parameters.items():
+        if isinstance(getattr(type(model), key, None), bool):
+            check_choice(key, value, (True, False))
+    return model, np.sort(own_levels(model) if levels is None else levels)
 
 
 def fit_and_save(
@@ -50,14 +53,10 @@ def fit_and_save(
     whole = Job("", name, 0, prepare(model, levels, seed), Fold(everyone, everyone[:0]), levels)
     fitted, _ = whole.fit(plan.data)
     used = [*loaded.arguments["X"], loaded.source.target]
-    notes = {
-        "target": loaded.source.target,
-        "quantiles": levels.tolist(),
-        "spellings": {column: asdict(loaded.spellings[column]) for column in used},
-        "missing": list(loaded.source.reading.missing),
-    }
+    spellings = {column: loaded.spellings[column] for column in used}
+    training = TrainingColumns(spellings, loaded.source.target, [*loaded.source.reading.missing])
     with writing(out):
-        save(fitted, out, notes=notes)
+        save(fitted, out, notes=training.as_notes())
     say(f"Saved {name}, fitted on {counted(len(everyone), 'row')}: {out.absolute()}")
     if check:
         _show_held_out_scores(replace(plan, folds=_enough(plan.folds)), name)

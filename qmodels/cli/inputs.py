@@ -41,12 +41,14 @@ def load(path: Path, given: Mapping[str, Any]) -> "Loaded":
 
 def describe(loaded: "Loaded") -> None:
     """Say how each column was read, and what it is used as."""
+    from qmodels.evaluation.sources import LEFT_OUT
+
     say(f"Read {counted(len(loaded.arguments['y']), 'row')} from {loaded.source.path}:")
     alike: dict[str, list[str]] = {}
     for name, role in loaded.roles.items():
-        reading = "" if role.startswith("left out") else f", {loaded.spellings[name].describe()}"
+        reading = "" if LEFT_OUT in role else f", {loaded.spellings[name].describe()}"
         alike.setdefault(role + reading, []).append(name)
-    for reading, names in sorted(alike.items(), key=lambda entry: "left out" in entry[0]):
+    for reading, names in sorted(alike.items(), key=lambda entry: LEFT_OUT in entry[0]):
         more = len(names) - MAX_NAMES_SHOWN
         shown = ", ".join(names[:MAX_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)
         say(f"  {shown}: {reading}")

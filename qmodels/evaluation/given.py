@@ -11,11 +11,11 @@ from qmodels.data.columns import as_numbers
 from qmodels.data.empirical import weighted_quantile
 from qmodels.data.splits import Fold
 from qmodels.errors import InputError
-from qmodels.evaluation.candidates import BASELINE
-from qmodels.evaluation.cross_validation import Plan, Run
-from qmodels.evaluation.dataset import Dataset
-from qmodels.evaluation.forecast import check_predictions
-from qmodels.evaluation.trial import Trial
+from qmodels.evaluation.harness.candidates import BASELINE
+from qmodels.evaluation.harness.cross_validation import Plan, Run
+from qmodels.evaluation.harness.dataset import Dataset
+from qmodels.evaluation.harness.trial import Trial
+from qmodels.evaluation.scoring.forecast import check_predictions
 from qmodels.model.levels import check_distinct_levels, format_levels
 
 UNNAMED = "forecast"
@@ -40,7 +40,7 @@ def find_layout(names: Iterable[str]) -> Layout:
     matches, unit = (percents, 100) if not shares or (has_median and unclear) else (shares, 1)
     levels = [float(found["level"].replace(",", ".")) / unit for found in matches]
     # Q1 to Q3 may be quartiles or quarters, and q025 may be 2.5% or 25%.
-    is_coded = any(re.fullmatch(r"\d{3,}", found["level"]) for found in matches)
+    is_coded = any(re.search(r"(?i)(q[1-4]|(?<![.,\d])\d{3,})$", of.string) for of in matches)
     if not matches or is_coded or (unit == 100 and max(levels) < 0.05):
         raise InputError(
             "No columns are clearly named for levels, such as q0.05 and q0.95, or P5 and P95. "

@@ -11,7 +11,7 @@ import pandas as pd
 
 from qmodels.data.columns import IDENTIFIER_ROWS, EmptyColumn, learn_column
 from qmodels.errors import InputError
-from qmodels.evaluation.splitting import Backtest, Span
+from qmodels.evaluation.harness.splitting import Backtest, Span
 from qmodels.tables.reading import (
     ReadOptions,
     Spelling,
@@ -27,6 +27,9 @@ _IDENTIFIER_NAME = re.compile(
     r"|(row|record|serial)[\W_]?(no|nr|num|number)?|unnamed: \d+|n°|numéro|编号|序号)"
     r"|.*[a-z](Id|ID)"
 )
+
+LEFT_OUT = "left out"
+_FEATURE, _TIME_AND_FEATURE = _FEATURE_ROLES = "feature", "time and feature"
 
 
 class Loaded(NamedTuple):
@@ -73,14 +76,14 @@ class Source:
     def _load(self) -> Loaded:
         self._check_roles()
         whole, spellings = self._read()
-        n_train = len(whole)
-        if self.test is not None:
-            whole = self._join_test(whole, self.test, spellings)
-        table = self._rows_with_target(whole)
-        roles = self._roles(table)
-        features = [name for name in table if roles[name] in ("feature", "time and feature")]
+        n_train, roles = len(whole), self._roles(self._rows_with_target(whole))
+        features = [name for name, role in roles.items() if role in _FEATURE_ROLES]
         if not features:
             raise InputError(f"No column of {self.path} is left to predict {self.target!r} from.")
+        if self.test is not None:
+            used = {name: spellings[name] for name in roles if LEFT_OUT not in roles[name]}
+            whole = self._join_test(whole[list(used)], self.test, used)
+        table = self._rows_with_target(whole)
         if self.time is None and not self.ordered:
             _warn_of_sorted_counter(table[features], table[self.target])
         order = pd.Series(table.index, name="the order of the rows")
@@ -142,7 +145,7 @@ class Source:
 
     def _roles(self, table: pd.DataFrame) -> dict[str, str]:
         given = {
-            self.time: "time" if self.time in self.drop else "time and feature",
+            self.time: "time" if self.time in self.drop else _TIME_AND_FEATURE,
             self.groups: "groups",
             self.weights: "weights",
             self.target: "target",
@@ -152,12 +155,12 @@ class Source:
 
 def _natural_role(name: str, column: pd.Series) -> str:
     if column.isna().all():
-        return "left out: empty"
-    if isinstance(learn_column(name, column), EmptyColumn):
-        return "left out: identifier or free text"
+        return f"{LEFT_OUT}: empty"
+    if isinstance(learn_column(name, column.dropna()), EmptyColumn):
+        return f"{LEFT_OUT}: identifier or free text"
     if _IDENTIFIER_NAME.fullmatch(name) and _counts_rows(column):
-        return "left out: identifier"
-    return "feature"
+        return f"{LEFT_OUT}: identifier"
+    return _FEATURE
 
 
 def _counts_rows(column: pd.Series) -> bool:

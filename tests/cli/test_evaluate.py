@@ -67,7 +67,9 @@ def test_names_give_levels(names, levels):
     assert list(find_layout(names)["forecast"]) == pytest.approx(levels)
 
 
-@pytest.mark.parametrize("names", [["Q1", "Q2", "Q3"], ["q025", "q975"], ["a"], ["q0.5", "p0.50"]])
+@pytest.mark.parametrize(
+    "names", [["Q1", "Q2", "Q3"], ["q025", "q975"], ["q05", "q95", "Q1"], ["a"], ["q0.5", "p0.50"]]
+)
 def test_unclear_names_are_refused(names):
     with pytest.raises(InputError):
         find_layout(names)

@@ -51,6 +51,7 @@ def test_a_long_series_is_scored_on_its_latest_rows_only(command):
 def test_it_says_how_it_read_each_column(command, homes):
     homes = homes.sort_values("rent").assign(ID=range(150), blank=None)
     homes["note"] = [f"viewed by agent {number}" for number in homes.index]
+    homes.loc[::2, "note"] = None
     homes.iloc[-2:, 3] = np.nan
     homes.to_csv("homes.csv", sep=";", decimal=",", index=False)
     output = command("fit homes.csv --target RENT --model linear --out homes.qmodel").stdout
@@ -84,6 +85,8 @@ def test_a_counter_of_rows_sorted_by_the_target_gets_a_warning(command, homes):
         ("--model forrest", "Did you mean 'forest'?"),
         ("--model forest --set n_estimator=5", "Did you mean 'n_estimators'?"),
         ("--model forest --set n_estimators=many", "n_estimators='many'"),
+        ("--model linear --set fit_intercept=off", "must be one of True, False"),
+        ("--set quantiles=0", "strictly between"),
         ("--set time_limit", "needs a value"),
         ("--set quantiles=5,95", "write 0.05"),
         ("--set quantiles=0.5 --quantiles 0.5", "Keep one"),

@@ -61,9 +61,38 @@ def test_a_model_that_was_saved_in_python_predicts(command, homes):
     np.testing.assert_allclose(pd.read_csv("p.csv").iloc[:, :2], expected)
 
 
+def test_codes_that_lost_their_spelling_are_still_known(command, homes):
+    homes["city"] = np.resize(["007", "012", "120"], len(homes))
+    homes.to_csv("homes.csv", index=False)
+    command(FIT)
+    expected = qmodels.load("m.qmodel").predict_quantiles(homes)
+    homes.assign(city=homes["city"].astype(int)).to_excel("new.xlsx", index=False)
+    homes.assign(city=homes["city"].astype(float)).to_csv("new.csv", index=False)
+    for name in ("new.xlsx", "new.csv"):
+        command(f"predict m.qmodel {name} --out p.csv")
+        np.testing.assert_allclose(pd.read_csv("p.csv")[LEVELS], expected)
+
+
+def test_a_model_with_a_formula_predicts(command, homes):
+    command(f"{FIT} --set formula=log(area)+city")
+    command("predict m.qmodel homes.csv --out p.csv")
+    expected = qmodels.load("m.qmodel").predict_quantiles(homes)
+    np.testing.assert_allclose(pd.read_csv("p.csv")[LEVELS], expected)
+
+
+@pytest.mark.usefixtures("expected")
+@pytest.mark.parametrize(
+    ("cell", "kept"), [("50.5", 50.5), ("050", "050"), ("9007199254740993", "9007199254740993")]
+)
+def test_a_kept_feature_is_a_number_only_if_nothing_is_lost(command, cell, kept):
+    Path("new.csv").write_text(f"area,city,listed\n{cell},a,2024-02-01\n")
+    command(f"{PREDICT} p.parquet --keep area")
+    assert pd.read_parquet("p.parquet")["area"].tolist() == [kept]
+
+
 def test_a_model_without_column_names_is_refused(command, homes):
     qmodels.save(qmodels.create("constant").fit(np.ones((150, 1)), homes["rent"]), "m.qmodel")
-    assert "no column names" in command("predict m.qmodel homes.csv --out p.csv", status=1).stderr
+    assert "names and kinds" in command("predict m.qmodel homes.csv --out p.csv", status=1).stderr
 
 
 @pytest.mark.usefixtures("expected")
