@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from qmodels.evaluation import diagnostics
+from qmodels.evaluation.diagnostics import calibration
 from qmodels.evaluation.diagnostics.bins import Bins
 from qmodels.evaluation.diagnostics.breaches import backtest_breaches
 from qmodels.evaluation.scoring.forecast import Forecast
@@ -22,7 +22,7 @@ class Audit:
 
     @cached_property
     def calibration(self) -> pd.DataFrame:
-        return diagnostics.calibration_by_level(self.forecast)
+        return calibration.calibration_by_level(self.forecast)
 
     @cached_property
     def tail_levels(self) -> list[float]:
@@ -40,20 +40,20 @@ class Audit:
         """All coverage tables in one. `kind` says which; `level` is NaN for the interval."""
         forecast = self.forecast
         level = None if forecast.headline_interval() else self.tail_levels[-1]
-        tables = [("prediction", level, diagnostics.coverage_by_prediction(forecast, level=level))]
+        tables = [("prediction", level, calibration.coverage_by_prediction(forecast, level=level))]
         for bins in self.features:
-            tables.append(("feature", level, diagnostics.coverage_in_bins(forecast, bins, level)))
+            tables.append(("feature", level, calibration.coverage_in_bins(forecast, bins, level)))
         if forecast.group_names is not None:
-            tables.append(("group", level, diagnostics.coverage_by_group(forecast, level=level)))
+            tables.append(("group", level, calibration.coverage_by_group(forecast, level=level)))
         if forecast.moments is not None:
             # One tail can fail for a month while the other hides it in the interval's coverage.
             for tail in dict.fromkeys([level, *self.tail_levels]):
-                tables.append(("time", tail, diagnostics.coverage_by_time(forecast, level=tail)))
+                tables.append(("time", tail, calibration.coverage_by_time(forecast, level=tail)))
         parts = [
             table.astype({"place": object}).assign(kind=kind, level=np.nan if at is None else at)
             for kind, at, table in tables
         ]
-        return diagnostics.flag(pd.concat(parts, ignore_index=True))
+        return calibration.flag(pd.concat(parts, ignore_index=True))
 
     @cached_property
     def misses(self) -> pd.DataFrame:
