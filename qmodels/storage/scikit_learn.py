@@ -10,7 +10,6 @@ from importlib import import_module
 from typing import Any
 
 from joblib import cpu_count
-from sklearn.metrics import check_scoring
 
 from qmodels.storage import scikit_kernels
 
@@ -89,6 +88,8 @@ def _rebuild_base_loss(model: Any) -> None:
 
 
 def _rebuild_scorer(search: Any) -> None:
+    from sklearn.metrics import check_scoring
+
     scorer = check_scoring(search.estimator, search.scoring)
     search.scorer_ = scorer._scorers if search.multimetric_ else scorer
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy  # Its `interpolate` is slow to import, and loads on first use.
 from pandas.api.extensions import ExtensionArray, ExtensionDtype
 from scipy import sparse
-from scipy.interpolate import BSpline
 from sklearn.utils import Bunch
 
 _BIT_GENERATORS = {
@@ -181,8 +181,12 @@ KINDS: dict[str, Kind] = {
     ),
     "masked array": _attributes(np.ma.MaskedArray, "data", "mask"),
     "sparse": Kind(sparse.issparse, _split_sparse, _join_sparse),
-    "spline": _attributes(BSpline, "t", "c", "k", "extrapolate")._replace(
-        matches=lambda value: type(value) is BSpline and value.axis == 0
+    "spline": Kind(
+        lambda value: (
+            hasattr(value, "tck") and type(value) is scipy.interpolate.BSpline and value.axis == 0
+        ),
+        lambda spline: [*spline.tck, spline.extrapolate],
+        lambda *parts: scipy.interpolate.BSpline(*parts),
     ),
     "seeds": Kind(
         _exactly(np.random.SeedSequence),
