@@ -1,9 +1,11 @@
 """Turning features into the complete, scaled matrix that most models want."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from qmodels.data.columns import Feature
 from qmodels.data.empirical import typical_deviation, weighted_quantile
@@ -16,6 +18,8 @@ COMMON_CATEGORY_ROWS = 30
 MAX_CATEGORY_COLUMNS = 255
 MAX_ENCODED_COLUMNS = 20_000
 ROUGH_SCALE_ROWS = 500
+# A result is worth making sparse from this many cells, and this many columns for each feature.
+SPARSE_CELLS, SPARSE_COLUMNS_PER_FEATURE = 1_000_000, 10
 
 
 @dataclass
@@ -25,11 +29,13 @@ class MatrixEncoder:
     Column j of the result is (feature - center[j]) / scale[j], and is called names[j], and comes
     from feature number sources[j]. With `drop_first`, each category column's first level is the
     reference, as beside an intercept. With `rough_scale`, a long column that has no gaps is centred
-    and scaled by a sample of its rows, for models whose answer depends on neither.
+    and scaled by a sample of its rows, for models whose answer depends on neither. With
+    `allow_sparse`, a large result that is mostly dummies is a CSR array.
     """
 
     drop_first: bool = False
     rough_scale: bool = False
+    allow_sparse: bool = False
 
     def fit(self, values: np.ndarray, weights: np.ndarray, features: list[Feature]) -> Self:
         check_width(len(features))
@@ -50,8 +56,12 @@ class MatrixEncoder:
                 self.center[start], self.scale[start] = part.median, part.scale
         return self
 
-    def transform(self, values: np.ndarray) -> np.ndarray:
+    def transform(self, values: np.ndarray) -> Any:
         """The encoded matrix. It takes over the memory of `values` when it has the same columns."""
+        is_mostly_zero = len(self.names) >= SPARSE_COLUMNS_PER_FEATURE * len(self.parts)
+        if self.allow_sparse and is_mostly_zero and len(values) * len(self.names) >= SPARSE_CELLS:
+            pairs = zip(self.parts, values.T, strict=True)
+            return sparse.hstack([part.to_sparse(column) for part, column in pairs], format="csr")
         same_columns = all(len(part.names) == 1 for part in self.parts)
         matrix = values if same_columns else np.empty((len(values), len(self.names)), order="F")
         for part, column, start in zip(self.parts, values.T, self._starts(), strict=False):
@@ -102,6 +112,11 @@ class _Scaled:
             scaled[missing] = 0
         out[:, 1:] = missing[:, None]
 
+    def to_sparse(self, column: np.ndarray) -> sparse.csr_array:
+        out = np.empty((len(column), len(self.names)))
+        self.write(column, out)
+        return sparse.csr_array(out)
+
 
 @dataclass(frozen=True)
 class _Dummies:
@@ -128,9 +143,14 @@ class _Dummies:
         return cls([f"{feature.name}={feature.categories[code]}" for code in codes], codes, shares)
 
     def write(self, column: np.ndarray, out: np.ndarray) -> None:
-        unseen = np.isnan(column)
-        np.equal(column[:, None], self.codes, out=out)
-        out[unseen] = self.shares
+        np.equal(self.codes[:, None], column, out=out.T)
+        out[np.isnan(column)] = self.shares
+
+    def to_sparse(self, column: np.ndarray) -> sparse.csr_array:
+        # Each row copies a pattern: that of its code, that of NaN, or at -1 that of any other code.
+        patterns = np.vstack([np.eye(len(self.codes)), self.shares, np.zeros(len(self.codes))])
+        choices = pd.Index(np.append(self.codes, np.nan)).get_indexer(column)
+        return sparse.csr_array(patterns)[choices]
 
 
 def learn_clip_limits(

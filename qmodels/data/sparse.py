@@ -9,11 +9,19 @@ from qmodels.data.columns import Feature
 from qmodels.data.encoding import MatrixEncoder
 from qmodels.errors import InputError
 
+# Twice the columns of scikit-learn's hashing vectorisers. Each has a name and a coefficient.
+MAX_SPARSE_COLUMNS = 1 << 21
+
 
 def read_sparse(table: Any) -> sparse.csr_array:
     """A fresh float64 copy, whether or not `table` is sparse."""
     if table.dtype.kind not in "biuf":
         raise InputError(f"A model of sparse data takes real numbers, but X holds {table.dtype}.")
+    if table.shape[1] > MAX_SPARSE_COLUMNS:
+        raise InputError(
+            f"The sparse X has {table.shape[1]:,} columns, and the limit is "
+            f"{MAX_SPARSE_COLUMNS:,}. Drop the empty and the rare ones, or hash them into fewer."
+        )
     values = sparse.csr_array(table, dtype=np.float64, copy=True)
     values.sum_duplicates()
     if np.isnan(values.data).any():

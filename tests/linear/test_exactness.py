@@ -126,6 +126,14 @@ def test_sparse_table_too_large_to_densify():
     assert_optimal(X, y, [0.5], alpha=1.7e-4)
 
 
+@pytest.mark.parametrize(("alpha", "intercept"), [(0, True), (0, False), (0.001, True)])
+def test_many_dummies_beside_nearly_collinear_numbers(alpha, intercept):
+    X, y = make("nearly collinear", "fanning", 1500, 3, seed=9)
+    rng = np.random.default_rng(9)
+    dummies = [np.eye(count)[rng.integers(count, size=len(y))] for count in (3, 40, 60)]
+    assert_optimal(np.hstack([X + 5, *dummies]), y, [0.1, 0.5], None, alpha, intercept)
+
+
 def test_a_wild_target_moves_nothing():
     X, y = make("normal", "normal", 4000, 3, seed=6)
     planes = []

@@ -144,3 +144,18 @@ def test_listing_the_plugins_loads_no_heavy_library():
     code = """import sys, qmodels_plugins.linear, qmodels_plugins.spline
 print(*{"numba", "statsmodels", "formulaic", "matplotlib"} & set(sys.modules), end="")"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == ""
+
+
+def test_many_categories_stay_sparse_and_give_the_dense_answer():
+    rng = np.random.default_rng(0)
+    codes = (300 * rng.random(8001) ** 2).astype(int)
+    X = pd.DataFrame({"x": rng.normal(size=len(codes)), "code": [f"c{code}" for code in codes]})
+    X.loc[::50, "x"] = np.nan
+    model = LinearQuantiles([0.5]).fit(X, rng.normal(np.sin(codes)))
+    assert sparse.issparse(model.data_.X)
+    new = pd.concat([X] * 3, ignore_index=True)
+    new.loc[::7, "code"] = "unseen"
+    assert sparse.issparse(model._read(new))
+    assert not sparse.issparse(model._read(new[:500]))
+    np.testing.assert_allclose(model.predict(new)[:500], model.predict(new[:500]), atol=1e-12)
+    assert model.summary(se="kernel")["std_err"].notna().all()

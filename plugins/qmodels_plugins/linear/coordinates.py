@@ -37,19 +37,20 @@ class Coordinates(NamedTuple):
         is_aliased = products.diagonal() >= 0
         is_aliased[kept] = False
         for column in np.flatnonzero(is_aliased & (products.diagonal() > 0)).tolist():
+            if penalty is None and axes.shape[1] >= len(data.y):
+                break  # The rank is at most the number of rows.
             if (axis := _new_axis(data, products, axes, column)) is not None:
                 axes, is_aliased[column] = np.column_stack([axes, axis]), False
         if sparse.issparse(data.X):
-            # Mixing all the columns would fill the matrix in, so the clear ones are only scaled.
-            axes[:, : len(kept)] = 0
-            axes[kept, np.arange(len(kept))] = products[kept, kept] ** -0.5
+            axes[:, : len(kept)] = _sparse_axes(data.X, products, kept)
             axes = sparse.csr_array(axes)
         return cls(axes, is_aliased, None if penalty is None else _pose_penalty(penalty, axes))
 
     def design(self, X: Matrix) -> Matrix:
         """The rows [1, X] in these coordinates."""
         if sparse.issparse(X):
-            return sparse.hstack([np.ones((X.shape[0], 1)), X], format="csr") @ self.axes
+            ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+            return sparse.hstack([ones, X], format="csr") @ self.axes
         design = self.axes[1:].T @ X.T
         design += self.axes[0, :, None]
         return design.T
@@ -100,6 +101,18 @@ def _whiten_clear_columns(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     axes = np.zeros((len(products), len(kept)))
     axes[kept] = lapack.dtrtri(factor)[0]
     return kept, axes
+
+
+def _sparse_axes(X: Matrix, products: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Mixing all the columns would fill the matrix in, so those of mostly 0 are only scaled."""
+    axes = np.zeros((len(products), len(kept)))
+    axes[kept, np.arange(len(kept))] = products[kept, kept] ** -0.5
+    counts = np.append(X.shape[0], np.bincount(X.indices, minlength=X.shape[1]))
+    is_full = counts[kept] > 0.9 * X.shape[0]
+    if is_full.any():
+        full = np.ix_(kept[is_full], kept[is_full])
+        axes[np.ix_(kept[is_full], is_full)] = lapack.dtrtri(lapack.dpotrf(products[full])[0])[0]
+    return axes
 
 
 def _cholesky_of_clear_columns(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

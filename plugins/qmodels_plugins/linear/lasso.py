@@ -7,10 +7,11 @@ from scipy import sparse
 
 from qmodels import Rows
 from qmodels_plugins.linear.problem import NEGLIGIBLE, Data, Fit, Penalty
-from qmodels_plugins.linear.solver import Solver
+from qmodels_plugins.linear.solver import MAX_COLUMNS, Solver
 from qmodels_plugins.linear.tuning import choose_strength
 
-MANY_COLUMNS = 200
+# Up to the first number, columns are solved all at once. Past the second, only as needed.
+FEW_COLUMNS, MANY_COLUMNS = 200, 1000
 
 
 def solve_lasso(
@@ -19,7 +20,7 @@ def solve_lasso(
     """Minimise the weighted mean pinball loss + alphas @ |slopes| at each level."""
     n_rows, n_columns = data.X.shape
     costs = alphas * data.weights.sum()
-    if n_columns > MANY_COLUMNS and (sparse.issparse(data.X) or n_columns > n_rows / 4):
+    if n_columns > np.clip(n_rows / 4, FEW_COLUMNS, MANY_COLUMNS):
         is_used = np.zeros(n_columns, bool)
         for level in levels:
             yield (fit := _solve_on_few_columns(data, intercept, costs, level, is_used))
@@ -47,7 +48,8 @@ def _solve_on_few_columns(
         # A column that is far from paying its way leaves, but only once, so that the search ends.
         is_idle = is_used & ~was_dropped & (gains < 0.8 * costs)
         is_used, was_dropped = is_used & ~is_idle, was_dropped | is_idle
-        is_used[best_first[: max(is_used.sum() // 2, 100)]] = True
+        room = max(MAX_COLUMNS - is_used.sum(), 1)
+        is_used[best_first[: min(max(is_used.sum() // 2, 100), room)]] = True
 
 
 def _solver(data: Data, intercept: bool, costs: np.ndarray, is_used: np.ndarray) -> Solver:

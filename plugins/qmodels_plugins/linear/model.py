@@ -25,7 +25,7 @@ from qmodels import (
 )
 from qmodels_plugins.checking import check_array, check_indices, require
 from qmodels_plugins.linear.planes import TargetUnits, collect_planes, compile_solver
-from qmodels_plugins.linear.problem import Data, Fit, Matrix
+from qmodels_plugins.linear.problem import Data, Fit, Matrix, compress
 
 # These modules load numba, statsmodels or matplotlib, so methods import them when called.
 if TYPE_CHECKING:
@@ -154,7 +154,11 @@ class LinearQuantiles(BaseQuantileModel):
             self._check_restored()
 
     def _make_encoder(self) -> MatrixEncoder:
-        return MatrixEncoder(drop_first=self.has_intercept_ and not self.alpha, rough_scale=True)
+        return MatrixEncoder(
+            drop_first=self.has_intercept_ and not self.alpha,
+            rough_scale=True,
+            allow_sparse=self.has_intercept_,  # Without one, `_uncentre` must add to every cell.
+        )
 
     def _read(self, X: Any) -> np.ndarray:
         return super()._read(X if self.terms_ is None else self.terms_.read(X))
@@ -165,7 +169,7 @@ class LinearQuantiles(BaseQuantileModel):
         self.x_shift_ = self.encoder_.center / self.encoder_.scale
         self.target_ = TargetUnits.learn(rows, centred=self.has_intercept_)
         # The rows are kept because standard errors, which cost several fits, wait until asked for.
-        self.data_, self.groups_ = self.target_.data(self._uncentre(X), rows), rows.groups
+        self.data_, self.groups_ = self.target_.data(compress(self._uncentre(X)), rows), rows.groups
         self.aliased_: list[str] = []
         with one_thread():
             fits = self._penalised_fits(rows) if self.alpha else self._plain_fits()
@@ -174,7 +178,7 @@ class LinearQuantiles(BaseQuantileModel):
 
     def _predict(self, X: Matrix, levels: np.ndarray) -> np.ndarray:
         fitted = self._uncentre(X) @ self.planes_[:, 1:].T + self.planes_[:, 0]
-        return fitted * self.target_.scale + self.target_.centre
+        return self.target_.to_user_units(fitted)
 
     def _uncentre(self, X: Matrix) -> Matrix:
         """Without an intercept to absorb it, the encoder's centring must be undone."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from qmodels import Rows, track, typical_deviation, weighted_quantile
@@ -28,6 +29,9 @@ class TargetUnits(NamedTuple):
     def data(self, X: Matrix, rows: Rows) -> Data:
         return Data(X, (rows.y - self.centre) / self.scale, rows.weights / rows.weights.mean())
 
+    def to_user_units(self, values: np.ndarray) -> np.ndarray:
+        return values * self.scale + self.centre
+
 
 def collect_planes(fits: Iterable[Fit], levels: np.ndarray) -> np.ndarray:
     """The plane at each level, with a warning if any is not known to be optimal."""
@@ -47,4 +51,5 @@ def compile_solver() -> None:
     from qmodels_plugins.linear.solver import Solver
 
     x, y = np.random.default_rng(0).normal(size=(2, 3000))
-    Solver(Data(x[:, None], y, np.ones(len(y)))).solve(0.5)
+    for X in (x[:, None], sparse.csr_array(x[:, None])):
+        Solver(Data(X, y, np.ones(len(y)))).solve(0.5)

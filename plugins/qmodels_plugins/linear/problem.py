@@ -15,6 +15,8 @@ Matrix: TypeAlias = Any  # An array, or a SciPy sparse array.
 BLOCK_CELLS = 1 << 16
 # A slope this small is a zero that an interior point only nears.
 NEGLIGIBLE = 1e-11
+# BLAS is quicker on fewer columns than this, or where a larger share of the cells is not 0.
+MIN_SPARSE_COLUMNS, SPARSE_SHARE = 50, 0.2
 
 
 class Data(NamedTuple):
@@ -118,6 +120,14 @@ def gram(design: Matrix, row_scales: np.ndarray) -> np.ndarray:
     scaled = design * row_scales[:, None]
     products = scaled.T @ scaled
     return products if isinstance(products, np.ndarray) else products.toarray()
+
+
+def compress(X: Matrix) -> Matrix:
+    """X as a sparse array if that makes it quicker to solve, as with many dummies."""
+    if sparse.issparse(X) or X.shape[1] < MIN_SPARSE_COLUMNS:
+        return X
+    sample = X[:: len(X) // 200 + 1]
+    return sparse.csr_array(X) if np.count_nonzero(sample) < SPARSE_SHARE * sample.size else X
 
 
 def stack_rows(parts: list[Matrix]) -> Matrix:

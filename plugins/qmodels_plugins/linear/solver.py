@@ -10,12 +10,14 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.special import ndtri
 
-from qmodels import weighted_quantile
+from qmodels import InputError, weighted_quantile
 from qmodels_plugins.linear import interior_point
 from qmodels_plugins.linear.coordinates import Coordinates
 from qmodels_plugins.linear.preprocessing import Geometry, Search, band_size
 from qmodels_plugins.linear.problem import Data, Fit, Penalty, Solution
 
+# Each iteration factors a dense matrix with this many rows and columns.
+MAX_COLUMNS = 5000
 ROUGH = 1e-3
 # Up to this far in normal scores, solved levels guess the next better than a subsample does.
 NEIGHBOURING = 0.3
@@ -25,6 +27,12 @@ class Solver:
     """Solutions are in `coordinates`, and `fit` takes them back to the columns of X."""
 
     def __init__(self, data: Data, intercept: bool = True, penalty: Penalty | None = None) -> None:
+        if data.X.shape[1] > MAX_COLUMNS:
+            raise InputError(
+                f"The fit needs {data.X.shape[1]:,} columns at once, and the limit is "
+                f'{MAX_COLUMNS:,}. Set alpha="cv" or a higher alpha, which leaves most columns '
+                "out, or use a forest or boosting."
+            )
         if not sparse.issparse(data.X):
             data = data._replace(X=np.asfortranarray(data.X))
         self.data = data

@@ -117,6 +117,22 @@ def narrow_gram(columns: np.ndarray, row_scales: np.ndarray) -> np.ndarray:
 
 
 @finite_kernel
+def sparse_gram(
+    starts: np.ndarray, columns: np.ndarray, cells: np.ndarray, row_scales: np.ndarray, width: int
+) -> np.ndarray:
+    """The upper triangle of `gram`, from the arrays of a CSR matrix with sorted columns."""
+    products = np.zeros((width, width))
+    for row in range(len(row_scales)):
+        # Unsigned indices spare the check for negative ones.
+        stop = np.uint64(starts[row + 1])
+        for first in range(np.uint64(starts[row]), stop):
+            line, scaled = products[np.uint64(columns[first])], cells[first] * row_scales[row] ** 2
+            for second in range(first, stop):
+                line[np.uint64(columns[second])] += scaled * cells[second]
+    return products
+
+
+@finite_kernel
 def _freedom(point: np.ndarray, row: int) -> float:
     """How fast the row's share follows its residual."""
     share, complement = point[SHARE, row], point[COMPLEMENT, row]
