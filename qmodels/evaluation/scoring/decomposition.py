@@ -16,6 +16,7 @@ def decompose_loss(forecast: Forecast) -> pd.DataFrame:
     """
     rows, levels = forecast.rows, forecast.levels
     values, ranks = np.unique(rows.y, return_inverse=True)
+    ranks = ranks.astype(np.int32)  # Each level passes over them once for each of their bits.
     recalibrated = np.column_stack(
         [
             values[_isotonic_ranks(predicted, ranks, rows.weights, level)]
@@ -44,8 +45,7 @@ def _isotonic_ranks(
     """
     order = np.argsort(x)
     ranks, weights = ranks[order], weights[order]
-    # Rows with equal x share a fit, so a run can only be cut where x changes.
-    cuts = np.flatnonzero(np.r_[True, x[order][1:] != x[order][:-1], True])
+    cuts = _possible_cuts(x[order], ranks)
     raised = level * np.r_[0, np.cumsum(weights)][cuts]
     edges, floors = np.array([0, len(cuts) - 1]), np.zeros(1, dtype=ranks.dtype)
     weight_below = np.zeros(len(x) + 1)
@@ -62,6 +62,16 @@ def _isotonic_ranks(
     fitted = np.empty_like(ranks)
     fitted[order] = floors.repeat(np.diff(cuts[edges]))
     return fitted
+
+
+def _possible_cuts(x: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Where the fit may step up along sorted `x`, and both ends.
+
+    Rows with equal x share a fit. So do neighbours of which the first is nowhere below the second.
+    """
+    starts = np.flatnonzero(np.r_[True, x[1:] != x[:-1]])
+    rises = np.minimum.reduceat(ranks, starts)[:-1] < np.maximum.reduceat(ranks, starts)[1:]
+    return np.r_[0, starts[1:][rises], len(x)]
 
 
 def _lowest_in_each(totals: np.ndarray, edges: np.ndarray) -> np.ndarray:
