@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         SmallSampleWarning,
         unknown_name,
     )
-    from qmodels.evaluation.harness.splitting import Backtest
+    from qmodels.evaluation.harness.backtest import Backtest
     from qmodels.evaluation.scoring.scorers import Scorer
     from qmodels.evaluation.scoring.scores import evaluate
     from qmodels.model.base import BaseQuantileModel
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `qmodels --help` does not wait for scikit-learn.
 _HOMES = {
     "AutoQuantiles": "combine.auto",
-    "Backtest": "evaluation.harness.splitting",
+    "Backtest": "evaluation.harness.backtest",
     "BaseQuantileModel": "model.base",
     "Benchmark": "comparison",
     "Comparison": "comparison",

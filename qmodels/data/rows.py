@@ -21,6 +21,7 @@ class Rows(NamedTuple):
     def check(
         cls, n_rows: int, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
+        """From the arguments of `fit`. Weights are scaled so that the largest is 1."""
         if n_rows == 0:
             raise InputError("There are no rows. Pass at least one.")
         if y is None:
@@ -35,6 +36,7 @@ class Rows(NamedTuple):
         )
 
     def take(self, rows: np.ndarray) -> "Rows":
+        """The rows at these positions, with their groups and times numbered from 0 again."""
         groups, time = (
             None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
             for codes in (self.groups, self.time)

@@ -18,7 +18,7 @@ from qmodels.evaluation.diagnostics.calibration import (
 )
 from qmodels.evaluation.diagnostics.curves import centile_table, timeline
 from qmodels.evaluation.diagnostics.importance import permutation_importance
-from qmodels.evaluation.harness.splitting import Backtest
+from qmodels.evaluation.harness.backtest import Backtest
 from qmodels.evaluation.scoring.decomposition import decompose_loss
 from qmodels.evaluation.scoring.forecast import Forecast
 from qmodels.evaluation.scoring.scorers import Scorer

@@ -11,7 +11,7 @@ import pandas as pd
 
 from qmodels.data.columns import IDENTIFIER_ROWS, EmptyColumn, learn_column
 from qmodels.errors import InputError
-from qmodels.evaluation.harness.splitting import Backtest, Span
+from qmodels.evaluation.harness.backtest import Backtest, Span
 from qmodels.tables.reading import (
     ReadOptions,
     Spelling,

@@ -16,5 +16,9 @@ def pinball(y: np.ndarray, predictions: np.ndarray, levels: np.ndarray) -> np.nd
 def mean_pinball(
     y: np.ndarray, predictions: np.ndarray, levels: np.ndarray, weights: np.ndarray
 ) -> float:
-    """The weighted mean of `pinball` over rows and levels."""
+    """The weighted mean pinball loss of (n, k) predictions at k levels. Lower is better.
+
+    A prediction below y costs level x the gap; one above costs (1 - level) x the gap. The arrays
+    are taken as they are: for input that needs checking, use `evaluate`.
+    """
     return float(np.average(pinball(y, predictions, levels).mean(axis=1), weights=weights))

@@ -43,6 +43,7 @@ class TargetScale:
 
     @classmethod
     def learn(cls, rows: Rows) -> Self:
+        """From the training rows' targets and weights."""
         center = float(weighted_quantile(rows.y, 0.5, rows.weights))
         scale = typical_deviation(tamed_sizes(rows.y - center, rows.weights), rows.weights)
         masses, shares = point_masses(rows.y, rows.weights)
@@ -51,11 +52,13 @@ class TargetScale:
         return cls(center, scale, masses, shares, values if is_discrete else np.empty(0))
 
     def apply(self, y: np.ndarray) -> np.ndarray:
+        """Values of the target on the unit scale. A point mass goes to the middle of its gap."""
         below, through = (np.searchsorted(self.masses, y, side) for side in ("left", "right"))
         opened = self._opened()
         return (y - self.center) / self.scale + (opened[below] + opened[through]) / 2
 
     def restore(self, scaled: np.ndarray) -> np.ndarray:
+        """Predictions on the unit scale, back in the target's units and on its ties."""
         middles = self.apply(self.masses)
         entered = np.searchsorted(middles - self.gaps / 2, scaled, "right")
         passed = np.searchsorted(middles + self.gaps / 2, scaled, "left")

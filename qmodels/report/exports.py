@@ -9,8 +9,8 @@ import pandas as pd
 
 from qmodels.evaluation.benchmark.provenance import versions
 from qmodels.evaluation.benchmark.standings import Standings
+from qmodels.evaluation.harness.backtest import Backtest
 from qmodels.evaluation.harness.results import Results
-from qmodels.evaluation.harness.splitting import Backtest
 from qmodels.report import summary
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

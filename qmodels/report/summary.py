@@ -6,9 +6,9 @@ import pandas as pd
 from qmodels.evaluation.benchmark.standings import Standings
 from qmodels.evaluation.diagnostics.audit import Audit
 from qmodels.evaluation.diagnostics.breaches import breach_side
+from qmodels.evaluation.harness.backtest import Backtest
 from qmodels.evaluation.harness.candidates import BASELINE
 from qmodels.evaluation.harness.results import Results
-from qmodels.evaluation.harness.splitting import Backtest
 from qmodels.evaluation.scoring.significance import SIGNIFICANCE
 from qmodels.report.wording import VISIBLE_LIFT, amounts, counted, listed, percent, rough_percent
 
@@ -82,7 +82,7 @@ def faults(audit: Audit, target: str) -> list[str]:
 def setting(results: Results) -> str:
     """What was predicted, and how the rows were split."""
     plan, structure = results.plan, results.data.structure
-    tested, total = len(np.unique(results.tested)), len(results.data.table)
+    tested, total = np.count_nonzero(np.bincount(results.tested)), len(results.data.table)
     parts = [
         f"{tested:,} rows" if tested == total else f"{tested:,} of {total:,} rows",
         *["weighted"] * ("sample_weight" in structure),

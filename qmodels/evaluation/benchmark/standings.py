@@ -36,18 +36,22 @@ class Standings:
 
     @property
     def winners(self) -> dict[str, str | None]:
+        """Each data set's winner, or None where the data cannot tell the leaders apart."""
         return {name: found.winner for name, found in self.findings.items()}
 
     @property
     def failures(self) -> dict[str, dict[str, str]]:
+        """Why each model was skipped or failed, by data set and then by model."""
         return {name: found.failures for name, found in self.findings.items() if found.failures}
 
     @property
     def warnings(self) -> dict[str, list[str]]:
+        """The distinct warnings on each data set that had any."""
         return {name: found.warnings for name, found in self.findings.items() if found.warnings}
 
     @property
     def models(self) -> list[str]:
+        """The label of every model, including those that failed."""
         first = next(iter(self.findings.values()))
         return sorted([*first.leaderboard.index, *first.failures])
 

@@ -33,7 +33,16 @@ def breach_side(level: float) -> str:
 
 
 def kupiec(n_breaches: float, n_rows: int, rate: float) -> RatioTest:
-    """Kupiec's (1995) test that breaches come at `rate`. No breach in 250 at 1% gives 5.025."""
+    """Kupiec's (1995) test that breaches come at `rate`. A small p-value says that they do not.
+
+    Returns the likelihood ratio `statistic` and its chi-squared `p_value`, which is rough when
+    fewer than five breaches are expected. Too few breaches count as well as too many.
+
+    Examples
+    --------
+    >>> round(kupiec(0, 250, 0.01).statistic, 3)
+    5.025
+    """
     check_levels(rate, "rate")
     if not 0 <= n_breaches <= n_rows:
         raise InputError(f"n_breaches={n_breaches!r} must be between 0 and n_rows={n_rows!r}.")
@@ -42,7 +51,16 @@ def kupiec(n_breaches: float, n_rows: int, rate: float) -> RatioTest:
 
 
 def christoffersen(breached: Any) -> RatioTest:
-    """Christoffersen's (1998) test that a breach is no likelier just after another."""
+    """Christoffersen's (1998) test that a breach is as likely just after another as otherwise.
+
+    `breached` has True or False for each row, in order of time. Returns the likelihood ratio
+    `statistic` and its chi-squared `p_value`; a small one says that breaches are not independent.
+
+    Examples
+    --------
+    >>> round(christoffersen([False] * 8 + [True] * 4 + [False] * 8).statistic, 3)
+    7.71
+    """
     sequence = np.asarray(breached, dtype=bool)
     return _independence(sequence[:-1], sequence[1:])
 

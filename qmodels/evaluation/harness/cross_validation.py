@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from qmodels.data.splits import Fold
+from qmodels.evaluation.harness.backtest import Backtest
 from qmodels.evaluation.harness.candidates import label_models, prepare
 from qmodels.evaluation.harness.dataset import Dataset
-from qmodels.evaluation.harness.splitting import Backtest, split
+from qmodels.evaluation.harness.splitting import split
 from qmodels.evaluation.harness.trial import MODEL_FAULTS, Failure, Job, Trial, one_line
 from qmodels.evaluation.harness.workers import run_jobs
 from qmodels.model.levels import check_distinct_levels

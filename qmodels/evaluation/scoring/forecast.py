@@ -73,6 +73,7 @@ class Forecast(NamedTuple):
         )
 
     def take(self, rows: np.ndarray) -> "Forecast":
+        """The forecast of some rows, picked by their positions or by True or False for each."""
         names, moments = (None if of is None else of[rows] for of in self[3:])
         return Forecast(self.rows.take(rows), self.predictions[rows], self.levels, names, moments)
 
@@ -120,6 +121,7 @@ class Forecast(NamedTuple):
         return self.predictions[:, position]
 
     def median(self) -> np.ndarray | None:
+        """The predictions at level 0.5, or None if it is not among the levels."""
         position = find_levels(0.5, self.levels)
         return None if position < 0 else self.predictions[:, position]
 
