@@ -7,7 +7,6 @@ from datetime import datetime, time
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -46,18 +45,17 @@ class Cells:
             return cls(name, column, None, missing)
         if is_mixed(column):
             written, stored = column.flatten()
-            return cls(name, written, _without(stored, missing), missing)
+            return cls(name, written, stored, missing)
         if pa.types.is_dictionary(column.type):
             return cls.of(name, column.cast(column.type.value_type), missing)
         if (stored := _as_value(column)) is not None:
             nothing = pa.chunked_array([pa.nulls(len(column), pa.string())])
-            return cls(name, nothing, _without(stored, missing), missing)
+            return cls(name, nothing, stored, missing)
         try:
             return cls(name, column.cast(pa.string()), None, missing)
         except pa.ArrowException:
             raise InputError(
-                f"Column {name!r} holds {column.type}, which is not numbers, dates or text. "
-                f"Pass --drop {name!r}, or remove it."
+                f"Column {name!r} holds {column.type}, which is not numbers, dates or text."
             ) from None
 
     @cached_property
@@ -89,8 +87,7 @@ class Cells:
     def refuse(self, kind: str, stray: object) -> InputError:
         return InputError(
             f"Column {self.name!r} holds {kind}, but also {stray!r}. Correct it, or pass "
-            f"--missing {stray!r} (missing=) if it means no value, or --text {self.name!r} "
-            "(text=) if the column is categories."
+            f"--missing {stray!r} (missing=) if it means no value."
         )
 
 
@@ -170,12 +167,3 @@ def _as_value(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     if pa.types.is_decimal(stored):
         return column.cast(pa.string()).cast(pa.float64())  # Directly, it is not the nearest.
     return None
-
-
-def _without(stored: pa.ChunkedArray, missing: Collection[str]) -> pa.ChunkedArray:
-    """Nulls in place of the numbers, such as -999, that stand for a missing value."""
-    if not missing or stored.type not in (pa.int64(), pa.float64()):
-        return stored
-    codes = pd.to_numeric(pd.Series(list(missing)), errors="coerce").dropna()
-    is_code = pc.is_in(stored.cast(pa.float64(), safe=False), pa.array(codes, pa.float64()))
-    return pc.if_else(is_code, None, stored)

@@ -10,26 +10,67 @@ import pyarrow.compute as pc
 
 from qmodels.errors import InputError
 from qmodels.tables import dates, numbers
-from qmodels.tables.cells import MISSING, Cells, count, first, is_ascii, matches, tidy
+from qmodels.tables.cells import (
+    MISSING,
+    MISSING_VALUES,
+    Cells,
+    count,
+    first,
+    is_ascii,
+    matches,
+    tidy,
+)
 from qmodels.tables.options import Kind, ReadOptions, Spelling
 
-_BOOLEAN = "(?i:true|false)"
-_TRUE, _FALSE = r"(?i:true|yes|1(\.0)?)", r"(?i:false|no|0(\.0)?)"
-# Not "sales to date" or "sales per day".
-_DATE_NAME = re.compile(
-    r"(?i)(?<![a-z])(?<!to[ _-])(date|datetime|timestamp|datum|fecha)$|^date[ _-]|日期$"
-    "|^(day|week|month)$"
-)
+# As Excel writes them in its commonest languages.
+_TRUE = "(?i:true|wahr|vrai|verdadero|verdadeiro|vero|waar|prawda|истина)"
+_FALSE = "(?i:false|falsch|faux|falso|onwaar|fałsz|ложь)"
+_BOOLEAN = f"{_TRUE}|{_FALSE}"
+_YES, _NO = rf"{_TRUE}|(?i:yes)|1(\.0)?", rf"{_FALSE}|(?i:no)|0(\.0)?"
+_TIME_OF_DAY = r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.0+)?)?"
+# Not "sales to date".
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(?<!to[ _-])(date|datetime|datum|fecha)$|^date[ _-]|日期$")
 
 
-def learn(cells: Cells, options: ReadOptions, *, is_text: bool) -> Spelling:
-    """The column's kind, which a few stray values do not change."""
+def learn(cells: Cells, options: ReadOptions, *, is_text: bool, is_typed: bool) -> Spelling:
+    """The column's kind, which a few stray values do not change.
+
+    With `is_typed`, text was stored as text on purpose, so that whole numbers in it are codes.
+    """
     kind: Kind = "text" if is_text else _kind(cells, options.date_format)
-    keeps_na = kind == "text" and count(cells.sample, "[A-Z]{2}") > 0.9 * len(cells.sample)
-    return Spelling(kind, keeps_na=keeps_na)
+    sample = cells.sample
+    if is_typed and kind == "number" and len(sample) and not count(sample, r".*[.,]\d.*"):
+        kind = "text"
+    if kind != "text":
+        return Spelling(kind)
+    # Beside abbreviations, or where empty cells mark the gaps, NA may be a value.
+    keeps_na = is_text or is_typed or cells.written.null_count or count(sample, "[A-Z]{2,}")
+    return Spelling(kind, keeps_na=bool(keeps_na), clock=_clock(sample))
+
+
+def words_for_text(
+    columns: Mapping[str, Cells], hints: Mapping[str, Spelling], words: Iterable[str]
+) -> tuple[str, ...]:
+    """Those that no other column needs: "T" for a trace of rain is not meant for the grade T."""
+    others = [columns[name] for name, hint in hints.items() if hint.kind != "text"]
+    return tuple(
+        word
+        for word in words
+        if word in MISSING_VALUES or not any(numbers.holds(cells, word) for cells in others)
+    )
+
+
+def _clock(sample: pa.Array) -> str | None:
+    if not 0 < count(sample, _TIME_OF_DAY) == len(sample):
+        return None
+    return ("8:00" if count(sample, r"\d:.*") else "08:00") + ":00" * bool(
+        count(sample, ".*:.*:.*")
+    )
 
 
 def _kind(cells: Cells, date_format: str | None) -> Kind:
+    if date_format and dates.fit_format(cells, date_format):
+        return "date"
     if cells.stored is not None:
         if len(cells.sample):
             # A sheet's column of mixed types is judged by what it looks like.
@@ -38,18 +79,24 @@ def _kind(cells: Cells, date_format: str | None) -> Kind:
             return "date"
         if pa.types.is_boolean(cells.stored.type):
             return "boolean"
+        if _would_merge(cells.stored):
+            return "text"
         return "date" if _are_numbered_dates(cells) else "number"
     if not len(cells.sample):
         return "number"
     if _mostly(cells.sample, dates.DATE) or _are_numbered_dates(cells):
         return "date"
-    if _mostly(cells.sample, numbers.AMOUNT):
+    if _mostly(cells.sample, numbers.AMOUNT) or numbers.are_among_words(cells):
         return "text" if numbers.are_codes(cells) else "number"
-    if numbers.are_measures(cells.sample):
-        return "number"
     if _all(cells, _BOOLEAN):
         return "boolean"
     return "date" if _are_months(cells, date_format) else "text"
+
+
+def _would_merge(stored: pa.ChunkedArray) -> bool:
+    """Whether gaps would make floats of integers that are too long for one."""
+    has_gaps = stored.type == pa.int64() and stored.null_count > 0
+    return has_gaps and (pc.max(pc.abs(stored)).as_py() or 0) > 2**53
 
 
 def _mostly(sample: pa.Array, pattern: str) -> bool:
@@ -83,11 +130,15 @@ def _are_months(cells: Cells, date_format: str | None) -> bool:
 
 
 def settle(
-    batches: Iterable[Mapping[str, Cells]], hints: Mapping[str, Spelling], options: ReadOptions
+    batches: Iterable[Mapping[str, Cells]],
+    hints: Mapping[str, Spelling],
+    options: ReadOptions,
+    delimiter: str | None,
 ) -> dict[str, Spelling]:
     """How one file spells each column.
 
-    An option wins, then what the column shows, then what the others agree on, then the hint.
+    An option wins, then what the column shows, then what the others agree on, then the hint,
+    unless that comes from a file with another delimiter.
     """
     shown = _survey(batches, hints)
     marks = {spelling.decimal for spelling in shown.values()} - {None}
@@ -98,14 +149,17 @@ def settle(
     settled = {}
     for name, hint in hints.items():
         own = shown.get(name, Spelling(hint.kind))
+        usual = hint if delimiter in (None, hint.delimiter) else Spelling(hint.kind)
         if own.kind == "number":
-            mark = options.decimal or own.decimal or common_mark or hint.decimal
-            settled[name] = replace(own, decimal=mark)
+            own = replace(
+                own, decimal=options.decimal or own.decimal or common_mark or usual.decimal
+            )
         elif own.kind == "date":
-            form = options.date_format or own.date_format or common_format or hint.date_format
-            settled[name] = replace(own, date_format=form)
-        else:
-            settled[name] = replace(own, keeps_na=hint.keeps_na)
+            form = options.date_format or own.date_format or common_format or usual.date_format
+            own = replace(hint, date_format=form)
+        elif own.kind == "text":
+            own = hint
+        settled[name] = replace(own, delimiter=delimiter)
     return settled
 
 
@@ -136,13 +190,26 @@ def _shown(cells: Cells, kind: Kind) -> Spelling | None:
 
 def read_column(cells: Cells, spelling: Spelling) -> pa.ChunkedArray:
     if spelling.kind == "number":
+        if spelling.decimal is None:  # Between commas, 1.234 has a decimal point.
+            numbers.refuse_open_mark(cells, "," if spelling.delimiter == "," else ".,")
         return numbers.read_numbers(cells, spelling.decimal)
     if spelling.kind == "date":
         return dates.read_dates(cells, spelling.date_format)
     if spelling.kind == "boolean":
         return _read_booleans(cells)
     missing = MISSING - {"NA"} if spelling.keeps_na else MISSING
-    return _read_text(cells.as_text(), [*missing, *cells.missing])
+    texts = _read_text(cells.as_text(), [*missing, *spelling.missing])
+    return _like_clock(texts, spelling.clock) if spelling.clock else texts
+
+
+def _like_clock(texts: pa.ChunkedArray, clock: str) -> pa.ChunkedArray:
+    """8:00, 08:00 and 08:00:00 are one category, written as `clock` is."""
+    distinct = texts.unique()
+    hour = r"0\1" if clock.startswith("0") else r"\1"
+    seconds = ":00" * (clock.count(":") - 1)
+    times = pc.replace_substring_regex(distinct, r"^0?(\d:\d\d)", hour)
+    times = pc.replace_substring_regex(times, r"^(\d+:\d\d)(:00(\.0+)?)?$", rf"\1{seconds}")
+    return times.take(pc.index_in(texts, distinct))
 
 
 def _read_text(texts: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
@@ -159,6 +226,6 @@ def _read_text(texts: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
 def _read_booleans(cells: Cells) -> pa.ChunkedArray:
     texts = cells.all_written().values
     distinct = texts.unique()
-    if stray := first(distinct, pc.invert(matches(distinct, f"{_TRUE}|{_FALSE}"))):
+    if stray := first(distinct, pc.invert(matches(distinct, f"{_YES}|{_NO}"))):
         raise cells.refuse("true and false", stray)
-    return matches(distinct, _TRUE).take(pc.index_in(texts, distinct))
+    return matches(distinct, _YES).take(pc.index_in(texts, distinct))

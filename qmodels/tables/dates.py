@@ -11,16 +11,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qmodels.errors import InputError
-from qmodels.tables.cells import Cells, count, first, matches
+from qmodels.tables.cells import Cells, count, first, matches, spell
 
 _MONTH = (
     "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
 _YEAR = r"(?:\d{4}|\d\d)"
+# A month in any language: it is better refused than taken for a category.
+_WORD = r"[^ -@][^ -`]{2,9}\.?"
 _DAY = (
-    rf"\d{{4}}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]{_YEAR}|\d{{4}}年\d\d?月\d\d?日"
+    rf"\d{{4}}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]{_YEAR}"
+    rf"|\d{{4}}\. ?\d\d?\. ?\d\d?\.?|\d\d?\. ?\d\d?\. ?\d{{4}}\.?"
+    r"|\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일]"
     rf"|(?:[A-Z][a-z]+, )?(?:\d\d?[ /-]?{_MONTH}[ /-]?|{_MONTH} \d\d?,? ){_YEAR}"
+    rf"|(?:\d\d?(?:\.|[a-z]{{2}})?[ -](?:de )?{_WORD}[ -](?:de )?|{_WORD} \d\d?[a-z]{{0,2}}, )"
+    r"(?:19|20)\d\d"
 )
 _CLOCK = r"\d\d?:\d\d.*"
 DATE = rf"(?:{_DAY})(?:(?:,? +|T){_CLOCK})?"
@@ -59,7 +65,7 @@ _SHOWS = {
     "day": rf"{_OVER_12}[./-]\d\d?[./-]\d{{4}}.*",
     "month": rf"\d\d?[./-]{_OVER_12}[./-]\d{{4}}.*",
 }
-_EITHER_ORDER = r"\d\d?[./-]\d\d?[./-]\d{4}.*"
+_EITHER_ORDER = r"\d\d?[./-] ?\d\d?[./-] ?\d{4}.*"
 _OFFSET = r".*:\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)"
 
 
@@ -74,12 +80,25 @@ def shown_format(cells: Cells) -> str | None:
     if not len(cells.sample):
         return None
     if not count(cells.sample, _EITHER_ORDER):
-        return _format_of(re.split(f"(,? +|T){_CLOCK}", cells.sample[0].as_py())[0], _PLAIN)
-    for texts in (cells.sample, cells.values):
+        return _format_of(_compact(cells.sample[:1])[0].as_py(), _PLAIN)
+    for texts in map(_compact, (cells.sample, cells.values)):
         order = max(_SHOWS, key=lambda order: count(texts, _SHOWS[order]))
         if example := first(texts, matches(texts, _SHOWS[order])):
-            return _format_of(re.split("[ ,T]", example)[0], _ORDERED[order])
+            return _format_of(example, _ORDERED[order])
     return None
+
+
+def fit_format(cells: Cells, date_format: str) -> bool:
+    """Whether most cells fit it. Numbers may do so by chance, so all must, in likely years."""
+    some = cells.sample
+    if cells.stored is not None and not len(some):
+        some = pa.array(map(spell, cells.stored.drop_null()[:50].to_pylist()), pa.string())
+    if not _in_given_format(some, date_format).notna().mean() > 0.5:
+        return False
+    if not count(some, r"\d*[.,]?\d+"):
+        return True
+    distinct = cells.all_written().values.unique().drop_null()
+    return bool(_in_given_format(distinct, date_format).dt.year.between(1901, 2099).all())
 
 
 def read_dates(cells: Cells, date_format: str | None) -> pa.ChunkedArray:
@@ -98,9 +117,9 @@ def _parse(cells: Cells, date_format: str | None) -> pa.ChunkedArray:
             return cells.written.cast(pa.timestamp("us"))
     encoded = cells.values.combine_chunks().dictionary_encode()
     texts = encoded.dictionary
-    dates = _in_formats(texts, [date_format] if date_format and date_format not in _USUAL else [])
+    dates = _in_given_format(texts, None if date_format in _USUAL else date_format)
     if len(unread := np.flatnonzero(dates.isna())):
-        dates[unread] = _as_days_and_clocks(texts.take(unread), order_of(date_format)).to_numpy()
+        dates[unread] = _as_days_and_clocks(texts.take(unread), date_format).to_numpy()
     if len(unread := np.flatnonzero(dates.isna())):
         dates[unread] = _as_numbered(texts.take(unread)).to_numpy()
     if unreadable := first(texts, pa.array(dates.isna())):
@@ -109,13 +128,31 @@ def _parse(cells: Cells, date_format: str | None) -> pa.ChunkedArray:
     return pa.chunked_array([zoned.take(encoded.indices)])
 
 
-def _as_days_and_clocks(texts: pa.Array, order: str | None) -> pd.Series:
+def _in_given_format(texts: pa.Array, date_format: str | None) -> pd.Series:
+    if date_format is None:
+        return _in_formats(texts, [])
+    if (digits := datetime(2024, 12, 31).strftime(date_format)).isdecimal():
+        # pandas would read 1022024 as 10 February, but it is 01022024 without its zero.
+        has_width = matches(texts, rf"\d?\d{{{len(digits) - 1}}}")
+        texts = pc.if_else(has_width, pc.utf8_lpad(texts, len(digits), "0"), "")
+    return _in_formats(texts, [date_format])
+
+
+def _compact(texts: pa.Array) -> pa.Array:
+    """13.2.2024 for "13. 2. 2024."."""
+    return pc.replace_substring_regex(texts, r"^(\d+)\. ?(\d\d?)\. ?(\d+)\.?( |$)", r"\1.\2.\3\4")
+
+
+def _as_days_and_clocks(texts: pa.Array, date_format: str | None) -> pd.Series:
     """Apart, days and times of day have few distinct values."""
     parts = pc.extract_regex(texts, f"^(?P<day>.*?)(?:(?:,? +|T)(?P<clock>{_CLOCK}))?$")
     days, clocks = (part.fill_null("") for part in parts.flatten())
-    dates = _in_formats(days, _PLAIN + _ORDERED[order or "day"])
+    order, plain = order_of(date_format), _compact(days)
+    dates = _in_formats(plain, _PLAIN + _ORDERED[order or "day"])
     if order is None:
-        dates = dates.where(dates == _in_formats(days, _PLAIN + _ORDERED["month"]))
+        dates = dates.where(dates == _in_formats(plain, _PLAIN + _ORDERED["month"]))
+    if date_format not in (None, *_USUAL):
+        dates = _in_given_format(days, date_format).fillna(dates)
     clocks = pc.if_else(pc.equal(clocks, ""), "00:00", clocks)
     clocks = pc.replace_substring_regex(clocks, " ?(UTC|GMT)$", "Z")
     clocks = pc.replace_substring_regex(clocks, r"([+-]\d\d)$", r"\1:00")
@@ -147,9 +184,11 @@ def _in_formats(texts: pa.Array, formats: Iterable[str]) -> pd.Series:
 
 
 def _format_of(text: str, formats: list[str]) -> str | None:
+    """The first that fits the day, whatever time follows it."""
+    day = re.split(f"(,? +|T){_CLOCK}", text)[0]
     for form in formats:
         with suppress(ValueError):
-            datetime.strptime(text, form)
+            datetime.strptime(day, form)
             return form
     return None
 
@@ -157,8 +196,13 @@ def _format_of(text: str, formats: list[str]) -> str | None:
 def _refusal(cells: Cells, text: str, date_format: str | None) -> InputError:
     if not re.fullmatch(f"{DATE}|{MONTH_OF_YEAR}", text):
         return cells.refuse("dates", text)
+    ordered = [*_ORDERED["day"], *_ORDERED["month"]]
+    short = [form.replace("%Y", "%y") for form in (*ordered, *_PLAIN) if "%d" in form]
+    day = _compact(pa.array([text]))[0].as_py()
+    example = _format_of(day, [form for form in _USUAL + short if form != date_format])
+    such_as = f", such as {example!r}" if example else " (months' names must be English)"
     fault = f"does not fit {date_format}" if date_format else "has no single reading"
     return InputError(
-        f"Column {cells.name!r} has the date {text!r}, which {fault}. Correct it, or pass "
-        f"--date-format (date_format=), such as '%d/%m/%Y', or --text {cells.name!r} (text=)."
+        f"Column {cells.name!r} has the date {text!r}, which {fault}. Write dates like "
+        f"2024-12-31, or pass --date-format (date_format=){such_as}."
     )

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -40,9 +41,11 @@ class DelimitedFile:
     From there on the `csv` module does: it is slow, but takes rows of any width and counts lines.
     """
 
-    def __init__(self, path: Path, options: ReadOptions, *, streams: bool) -> None:
+    is_typed = False
+
+    def __init__(self, path: Path, options: ReadOptions, *, is_new: bool) -> None:
         self._path = path
-        self._streams = streams
+        self._is_new = is_new
         self._encoding = options.encoding or _detect_encoding(path)
         skipped = options.skip_rows or 0
         with self._open() as file:
@@ -64,11 +67,21 @@ class DelimitedFile:
         widths = Counter(len(row) for row in rows[self._header.row :] if len(row) >= self._needed)
         self._usual_width = widths.most_common(1)[0][0]
         self.names = list(self._header.names.values())
+        self.delimiter = self._delimiter if self._header_width > 1 else None
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        held: list[pa.Table] = []  # Empty rows, which count only if data follows.
         for table in self._tables():
             named = table.select(list(self._header.names)).rename_columns(self.names)
-            yield _without_empty_rows(named).select(names)
+            is_empty, wanted = _is_empty(named), named.select(names)
+            if not self._is_new:
+                yield wanted.filter(~is_empty) if is_empty.any() else wanted
+            elif is_empty.all():
+                held.append(wanted)
+            else:
+                end = len(named) - int(is_empty[::-1].argmin())
+                yield from (*held, wanted[:end])
+                held = [wanted[end:]]
 
     def _tables(self) -> Iterator[pa.Table]:
         n_rows = 0
@@ -82,7 +95,11 @@ class DelimitedFile:
                 return
         # Arrow does not count empty lines as rows.
         records = (record for record in self._records(self._lines_above) if record.cells)
-        rows = map(self._checked, islice(records, n_rows, None))
+        rows = (
+            self._checked(record)
+            for record in islice(records, n_rows, None)
+            if len(record.cells) > 1 or not record.cells[0].isspace()
+        )
         while block := list(islice(rows, 1 + _BLOCK_BYTES // (8 * self._needed))):
             columns = [
                 pa.array([cell or None for cell in column], pa.string())
@@ -107,7 +124,7 @@ class DelimitedFile:
         )
         # Given a path, Arrow would go by its extension and decompress.
         file = pa.input_stream(self._path, compression=None)
-        if not self._streams:  # This uses all cores.
+        if not self._is_new:  # This uses all cores.
             yield pyarrow.csv.read_csv(file, reading, parsing, converting)
             return
         with pyarrow.csv.open_csv(file, reading, parsing, converting) as reader:
@@ -209,7 +226,7 @@ def _detect_encoding(path: Path) -> str:
 
 
 def _detect_delimiter(lines: list[str]) -> str:
-    lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if line.strip() not in ("", '""')]
     if lines[1:] and "," not in lines[0] and all(is_value(line.strip()) for line in lines[1:]):
         return ";"  # One column, whose commas are decimal marks.
     uses = {mark: sum(mark in line for line in lines) for mark in _DELIMITERS}
@@ -222,12 +239,12 @@ def _detect_delimiter(lines: list[str]) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else max(likely, key=uses.__getitem__)
 
 
-def _without_empty_rows(table: pa.Table) -> pa.Table:
-    is_empty = pa.scalar(True)
+def _is_empty(table: pa.Table) -> np.ndarray:
     if any(not cells.null_count and not may_contain(cells, " \t\r\n") for cells in table.columns):
-        return table
+        return np.zeros(len(table), bool)
+    is_empty = np.ones(len(table), bool)
     for cells in table.columns:
-        is_empty = pc.and_(is_empty, pc.utf8_is_space(cells).fill_null(True))
-        if not pc.any(is_empty).as_py():
-            return table
-    return table.filter(pc.invert(is_empty))
+        is_empty &= pc.utf8_is_space(cells).fill_null(True).to_numpy()
+        if not is_empty.any():
+            break
+    return is_empty

@@ -40,19 +40,28 @@ class ReadOptions:
 class Spelling:
     """How a column is written: enough to read more of it in the same way.
 
-    `decimal` and `date_format` are None where the file did not show them. `keeps_na` marks
-    two-letter codes, among which NA is Namibia or North America and not a missing value.
+    `decimal` and `date_format` are None where the file did not show them. `keeps_na` marks text
+    in which NA may be Namibia or North America.
     """
 
     kind: Kind
     decimal: str | None = None
     date_format: str | None = None
     keeps_na: bool = False
+    missing: tuple[str, ...] = ()  # Those of the user's words that a column of text takes.
+    clock: str | None = None  # How a column of times of day writes 08:00.
+    zone: str | None = None
+    delimiter: str | None = None  # The file's. Another one suggests another locale.
 
     def __post_init__(self) -> None:  # It may come from a damaged model file.
         if self.kind not in get_args(Kind):
             raise InputError(f"There is no kind of column named {self.kind!r}.")
         _check_notation(self.decimal, self.date_format)
+        object.__setattr__(self, "missing", tuple(map(str, self.missing)))
+        try:
+            pd.Timestamp(0, tz=self.zone)
+        except (KeyError, ValueError):
+            raise InputError(f"There is no time zone named {self.zone!r}.") from None
 
     def describe(self) -> str:
         if self.kind == "number":
@@ -61,7 +70,7 @@ class Spelling:
             return f"dates as {self.date_format}" if self.date_format else "dates"
         if self.kind == "boolean":
             return "true or false"
-        return "two-letter codes" if self.keeps_na else "text"
+        return "text"
 
 
 def _check_notation(decimal: str | None, date_format: str | None) -> None:

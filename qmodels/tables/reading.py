@@ -3,6 +3,8 @@
 import stat
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -12,7 +14,7 @@ import pyarrow as pa
 from qmodels.errors import InputError
 from qmodels.tables import totals
 from qmodels.tables.cells import Cells, is_mixed
-from qmodels.tables.columns import learn, read_column, settle
+from qmodels.tables.columns import learn, read_column, settle, words_for_text
 from qmodels.tables.delimited import DelimitedFile
 from qmodels.tables.header import no_rows
 from qmodels.tables.names import match_column
@@ -29,6 +31,7 @@ __all__ = [
 ]
 
 BATCH_ROWS = 50_000
+_LAST_ROWS = 100  # The least in the last batch, where a row of totals is looked for.
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -37,6 +40,8 @@ _T = TypeVar("_T")
 
 class _File(Protocol):
     names: list[str]
+    delimiter: str | None
+    is_typed: bool  # Whether each column has a declared type.
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:
         """The named columns from the first row on, not interpreted, in pieces of any length."""
@@ -79,7 +84,7 @@ def read_file(
 ) -> tuple[pd.DataFrame, dict[str, Spelling]]:
     """The file without the columns in `ignore`, and how each column was read."""
     path = Path(path)
-    file = _open(path, options, streams=False)
+    file = _open(path, options, is_new=False)
     as_text = {match_column(name, file.names) for name in options.text}
     ignored = {match_column(name, file.names) for name in ignore}
     pieces = [piece for piece in file.batches(file.names) if len(piece)]
@@ -89,16 +94,27 @@ def read_file(
     labels = totals.closing_labels(table)
     totals.refuse_totals(labels, path)
 
-    wanted = {name: name for name in file.names if name not in ignored}
-    columns = _cells(table, wanted, options)
+    columns = {}
+    for name in (name for name in file.names if name not in ignored):
+        with _advising(f"Convert or remove it, or pass --drop {name!r}."):
+            columns[name] = Cells.of(name, table[name], options.missing)
+    as_text |= {field.name for field in table.schema if pa.types.is_dictionary(field.type)}
     hints = _for_each(
         columns,
-        lambda name, cells: learn(cells, options, is_text=name in as_text),
+        lambda name, cells: learn(cells, options, is_text=name in as_text, is_typed=file.is_typed),
     )
-    spellings = settle([columns], hints, options)
-    frame = _frame(columns, spellings, len(table))
-    for name in frame.select_dtypes("datetimetz"):
-        frame[name] = frame[name].dt.tz_convert(None)
+    words = words_for_text(columns, hints, options.missing)
+    hints |= {name: replace(of, missing=words) for name, of in hints.items() if of.kind == "text"}
+    spellings = settle([columns], hints, options, file.delimiter)
+
+    def read(name: str, cells: Cells) -> pa.ChunkedArray:
+        with _advising(f"If the column is categories, pass --text {name!r} (text=)."):
+            return read_column(cells, spellings[name])
+
+    values = _for_each(columns, read)
+    for name, column in values.items():
+        spellings[name] = replace(spellings[name], zone=getattr(column.type, "tz", None))
+    frame = _frame(values, len(table))
     totals.refuse_summaries(frame, labels, path)
     return frame, spellings
 
@@ -109,27 +125,41 @@ def read_batches(
     """The columns of `like`, read as their kinds say, beside those in `keep` as they are.
 
     A first pass finds how this file spells numbers and dates, so that all batches are read alike;
-    `like` settles only what the file leaves open. Dates keep a time zone if they have one.
+    `like` settles only what the file leaves open. Empty rows above the last one with data are
+    kept, so that results line up with the file.
     """
     path = Path(path)
     file = _open(path, options)
     wanted = _locate(like, file, path)
     kept = list(dict.fromkeys(match_column(name, file.names) for name in keep))
-    names = list(dict.fromkeys([*wanted.values(), *kept])) or file.names[:1]
-    first_pass = (_cells(table, wanted, options) for table in _batches(file, names))
-    spellings = settle(first_pass, like, options)
+    needed = {*wanted.values(), *kept, *file.names[:2]}  # A total's label is at the row's start.
+    names = [name for name in file.names if name in needed]
+    first_pass = (_cells(table, wanted, options) for table, _ in _batches(file, names))
+    spellings = settle(first_pass, like, options, file.delimiter)
     first_pass.close()
     is_empty = True
-    for table in _batches(file, names):
+    for table, is_last in _batches(file, names):
         is_empty = False
-        frame = _frame(_cells(table, wanted, options), spellings, len(table))
+        labels = totals.closing_labels(table) if is_last else {}
+        totals.refuse_totals(labels, path)
+        columns = _cells(table, wanted, options)
+        values = _for_each(columns, lambda name, cells: read_column(cells, spellings[name]))
+        frame = _frame(values, len(table))
+        for name, spelling in spellings.items():
+            if spelling.zone:
+                frame[name] = _in_zone(frame[name], spelling.zone)
+        if is_last:
+            totals.refuse_summaries(frame, labels, path)
         yield frame, _unchanged(table.select(kept))
     if is_empty:
         raise no_rows(path)
 
 
-def _open(path: Path, options: ReadOptions, *, streams: bool = True) -> _File:
-    """Goes by the first bytes, as exports often have the wrong extension."""
+def _open(path: Path, options: ReadOptions, *, is_new: bool = True) -> _File:
+    """Goes by the first bytes, as exports often have the wrong extension.
+
+    New rows are streamed, and the empty ones among them are kept.
+    """
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"Cannot read {path}: it is a folder or a pipe. Name a file.")
@@ -144,8 +174,8 @@ def _open(path: Path, options: ReadOptions, *, streams: bool = True) -> _File:
     if signature in _WORKBOOKS:
         from qmodels.tables.workbooks import Sheet
 
-        return Sheet(path, options)
-    return DelimitedFile(path, options, streams=streams)
+        return Sheet(path, options, is_new=is_new)
+    return DelimitedFile(path, options, is_new=is_new)
 
 
 def _locate(names: Collection[str], file: _File, path: Path) -> dict[str, str]:
@@ -162,29 +192,40 @@ def _locate(names: Collection[str], file: _File, path: Path) -> dict[str, str]:
     return {name: located[name] for name in names}
 
 
-def _batches(file: _File, names: Sequence[str]) -> Iterator[pa.Table]:
-    """The file's pieces cut and joined to `BATCH_ROWS`."""
+def _batches(file: _File, names: Sequence[str]) -> Iterator[tuple[pa.Table, bool]]:
+    """The file's pieces cut and joined to `BATCH_ROWS`, and whether each is the last."""
     held = None
     for piece in file.batches(names):
         held = piece if held is None else pa.concat_tables([held, piece])
-        while len(held) >= BATCH_ROWS:
-            yield held[:BATCH_ROWS]
+        while len(held) >= BATCH_ROWS + _LAST_ROWS:
+            yield held[:BATCH_ROWS], False
             held = held[BATCH_ROWS:]
     if held is not None and len(held):
-        yield held
+        yield held, True
 
 
 def _cells(table: pa.Table, wanted: Mapping[str, str], options: ReadOptions) -> dict[str, Cells]:
     return {name: Cells.of(own, table[own], options.missing) for name, own in wanted.items()}
 
 
-def _frame(
-    columns: Mapping[str, Cells], spellings: Mapping[str, Spelling], n_rows: int
-) -> pd.DataFrame:
-    values = _for_each(columns, lambda name, cells: read_column(cells, spellings[name]))
-    if not values:
-        return pd.DataFrame(index=pd.RangeIndex(n_rows))
-    return pa.table(values).to_pandas()
+def _frame(values: Mapping[str, pa.ChunkedArray], n_rows: int) -> pd.DataFrame:
+    return pa.table(values).to_pandas() if values else pd.DataFrame(index=pd.RangeIndex(n_rows))
+
+
+def _in_zone(dates: pd.Series, zone: str) -> pd.Series:
+    """Times without a zone are local ones."""
+    if dates.dt.tz is None:
+        return dates.dt.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+    return dates.dt.tz_convert(zone)
+
+
+@contextmanager
+def _advising(advice: str) -> Iterator[None]:
+    """Adds a remedy that only a training file has: the kinds of new rows' columns are fixed."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{error} {advice}") from None
 
 
 def _for_each(columns: Mapping[str, Cells], work: Callable[[str, Cells], _T]) -> dict[str, _T]:

@@ -23,15 +23,22 @@ Rows = list[list[Any]]
 class Sheet:
     """Loaded whole. A formula counts as its last result, and as empty if that is an error."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    is_typed = False
+    delimiter: str | None = None
+
+    def __init__(self, path: Path, options: ReadOptions, *, is_new: bool) -> None:
         rows = _load(path, options.sheet)[options.skip_rows :]
         header = find_header(_top(rows), path, is_first=options.skip_rows is not None)
         self._places = {name: place for place, name in header.names.items()}
-        self._rows = [
-            row
-            for row in rows[header.row + 1 :]
-            if any(str(row[place]).strip() for place in header.names)
+        filled = [
+            index
+            for index in range(header.row + 1, len(rows))
+            if any(str(rows[index][place]).strip() for place in header.names)
         ]
+        if is_new:
+            self._rows = rows[header.row + 1 : max(filled, default=0) + 1]
+        else:
+            self._rows = [rows[index] for index in filled]
         self.names = list(self._places)
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.Table]:

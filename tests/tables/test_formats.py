@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+import xlwt
 
 from qmodels import InputError, read_table
 
@@ -116,7 +117,7 @@ def test_parquets_other_types(tmp_path):
     }
     pq.write_table(pa.table(columns), tmp_path / "a.parquet")
     assert read_table(tmp_path / "a.parquet").iloc[0].tolist() == [
-        *(0.1, datetime(2024, 1, 2), datetime(2024, 1, 2, 9), 120, str(2**64 - 1))
+        *(0.1, datetime(2024, 1, 2), columns["at"][0], 120, str(2**64 - 1))
     ]
     pq.write_table(pa.table({"tags": [[1, 2]]}), tmp_path / "a.parquet")
     with pytest.raises(InputError, match="--drop 'tags'"):
@@ -135,3 +136,44 @@ def test_a_cut_short_file_is_refused(tmp_path, workbook, expected):
 def test_what_is_not_a_file_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="Cannot read"):
         read_table(tmp_path / name)
+
+
+def test_an_ods_file_reads_like_a_csv_file(tmp_path, expected):
+    expected.to_excel(tmp_path / "a.ods", index=False)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "a.ods"), expected)
+
+
+def test_an_xls_file_reads_like_a_csv_file(tmp_path, expected):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for (row, column), cell in np.ndenumerate(np.array(ROWS, object)):
+        form = "dd/mm/yyyy hh:mm" if isinstance(cell, datetime) else "General"
+        sheet.write(row, column, cell, xlwt.easyxf(num_format_str=form))
+    book.save(tmp_path / "a.xls")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "a.xls"), expected)
+
+
+def test_parquets_text_stays_text_and_its_times_stay_times(tmp_path):
+    months = pd.period_range("2020-01", periods=3, freq="M")
+    columns = {
+        "zip": ["10001", "20002", "94110"],
+        "store": pd.Categorical(["1", "2", "1"]),
+        "rooms": pd.Categorical(["1.5", "2", "3+"]),
+        "region": ["NA", "Europe", "Asia"],
+        "at": pd.date_range("2024-07-01", periods=3, freq="h", tz="Europe/Berlin"),
+    }
+    others = {"month": months, "id": pd.array([2**60, 2**60 + 1, None])}
+    days = pd.date_range("2024", periods=3)
+    pd.DataFrame(columns | others, index=days).to_parquet(tmp_path / "a.parquet")
+    table = read_table(tmp_path / "a.parquet")
+    assert table[list(columns)].to_dict("list") == pd.DataFrame(columns).to_dict("list")
+    assert table["at"].dt.hour.tolist() == [0, 1, 2]
+    assert table["month"].tolist() == list(months.to_timestamp())
+    assert table["id"].nunique() == 2
+    assert table["Unnamed: 0"].tolist() == list(days)
+
+
+@pytest.mark.parametrize("words", [("WAHR", "FALSCH"), ("VRAI", "FAUX"), ("TRUE", "FALSE")])
+def test_excels_booleans_in_a_csv_file(tmp_path, words):
+    (tmp_path / "a.csv").write_text("a;b\n{};1\n{};2\n".format(*words))
+    assert read_table(tmp_path / "a.csv")["a"].tolist() == [True, False]

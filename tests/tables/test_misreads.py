@@ -83,10 +83,11 @@ def test_rows_with_gaps_are_not_a_title(read):
     assert len(read("a,b,c", "1,,", ",2,", *["1,2,3", "4,5,7"] * 3)) == 8
 
 
-def test_na_is_namibia_only_among_codes(read):
-    table = read("country,city,rent", "ZA,Durban,1", "NA,NA,NA", "BW,Maun,3")
-    assert table["country"].tolist() == ["ZA", "NA", "BW"]
-    assert table.isna().sum().tolist() == [0, 1, 1]
+def test_na_is_a_value_beside_abbreviations_or_empty_cells(read):
+    lines = ["country,region,market,city,rent", "ZA,EMEA,Asia,Durban,1", "NA,NA,NA,NA,NA"]
+    table = read(*lines, "BW,APAC,,Maun,3")
+    assert table.iloc[1].fillna("").tolist() == ["NA", "NA", "NA", "", ""]
+    assert read(*lines, text=["city"])["city"][1] == "NA"
     assert read("country", "ZA", "NA", missing=["NA"])["country"].isna().tolist() == [False, True]
 
 
@@ -167,9 +168,9 @@ def test_one_column_of_dates_settles_another(read):
     "text",
     [
         "2024-02-13T09:30",
-        "2024-02-13T10:30:00+01:00",
-        "2024-02-13 04:30:00.000-05",
-        "2024-02-13 09:30:00 UTC",
+        "13. 2. 2024 9:30",
+        "2024. 2. 13. 9:30",
+        "2024.02.13. 09:30",
         "2024/2/13 9:30",
         "13.02.2024, 09:30",
         "Feb 13, 2024 9:30 am",
@@ -184,14 +185,48 @@ def test_spellings_of_one_moment(read, text):
 
 
 def test_numbers_are_dates_only_under_a_name_that_says_so(read):
-    table = read("date,saleDate,sales to date,update", "45292,20240101,45292,45292")
-    assert table.iloc[0].tolist() == [pd.Timestamp("2024-01-01")] * 2 + [45292] * 2
+    table = read(
+        "date,saleDate,sales to date,update,day,timestamp", "45292,20240101" + ",45292" * 4
+    )
+    assert table.iloc[0].tolist() == [pd.Timestamp("2024-01-01")] * 2 + [45292] * 4
 
 
-def test_a_year_of_two_digits_needs_a_format(read):
-    with pytest.raises(InputError, match="--date-format"):
-        read("a,b", "13/02/24,1")
-    assert read("a,b", "13/02/24,1", date_format="%d/%m/%y")["a"][0] == pd.Timestamp("2024-02-13")
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [("13/02/24", "%d/%m/%y"), ("13-Feb-24", "%d-%b-%y"), ("2/13/24 0:00", "%m/%d/%y")],
+)
+def test_a_year_of_two_digits_needs_the_format_that_is_suggested(read, text, form):
+    with pytest.raises(InputError, match=f"--date-format.*'{form}'"):
+        read("a,b", f"{text},1")
+    assert read("a,b", f"{text},1", date_format=form)["a"][0] == pd.Timestamp("2024-02-13")
+
+
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        ("1. 2. 2024", "%d. %m. %Y"),
+        ("2024020100", "%Y%m%d%H"),
+        ("01022024", "%d%m%Y"),
+        ("1022024", "%d%m%Y"),
+        ("2024_032", "%Y_%j"),
+    ],
+)
+def test_a_column_that_fits_the_given_format_is_dates(read, text, form):
+    table = read("a,b,c", *[f"{text},112024,10101010"] * 2, date_format=form)
+    assert table.iloc[0].tolist() == [pd.Timestamp("2024-02-01"), 112024, 10101010]
+
+
+@pytest.mark.parametrize(
+    "text", ["13 févr. 2024", "13. März 2024", "13 de mayo de 2024", "Sept. 13, 2024"]
+)
+def test_a_date_that_cannot_be_read_is_not_a_category(read, text):
+    with pytest.raises(InputError, match=f"'a' has the date '{text}'.*English"):
+        read("a;b", f"{text};1")
+
+
+@pytest.mark.parametrize("clock", ["T10:30:00+01:00", " 04:30:00.000-05", " 09:30:00 UTC"])
+def test_a_time_with_an_offset_is_in_utc(read, clock):
+    assert read("a;b", f"2024-02-13{clock};1")["a"][0] == pd.Timestamp("2024-02-13 09:30Z")
 
 
 def test_numbers_with_a_unit_do_not_become_categories(read):
@@ -200,7 +235,9 @@ def test_numbers_with_a_unit_do_not_become_categories(read):
     assert read("term", "36 months", "60 months")["term"].tolist() == ["36 months", "60 months"]
 
 
-@pytest.mark.parametrize("text", ["192.168.0.1", "555 1234 567", "12345678901234567890", "A-17"])
+@pytest.mark.parametrize(
+    "text", ["192.168.0.1", "555 1234 567", "12345678901234567890", "A-17", "12-ABC-2024"]
+)
 def test_identifiers_stay_text(read, text):
     assert read("id,b", f"{text},1")["id"].tolist() == [text]
 
@@ -209,3 +246,59 @@ def test_the_table_can_be_changed(read):
     table = read("a,b,c", "1.5,2,2024-01-01")
     table.loc[0] = [2.5, 3, pd.Timestamp("2025-01-01")]
     assert table["a"][0] == 2.5
+
+
+@pytest.mark.parametrize("cells", [("1.5", "-999.0", "-999"), ("1,5", "-999,0", "-999,00")])
+@pytest.mark.parametrize("code", ["-999", "-999.0"])
+def test_a_number_for_no_value_is_compared_as_a_number(read, cells, code):
+    table = read("a;b", *(f"{cell};x" for cell in cells), missing=[code])
+    np.testing.assert_equal(table["a"].tolist(), [1.5, np.nan, np.nan])
+
+
+def test_a_word_for_no_value_that_numbers_need_is_not_meant_for_text(read):
+    table = read(
+        "rain,grade,job", "T,T,unknown", "1.5,A,?", "?,B,cook", missing=["T", "unknown", "?"]
+    )
+    assert table["grade"].tolist() == ["T", "A", "B"]
+    assert table.isna().sum().tolist() == [2, 0, 2]
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_a_point_may_stand_between_thousands_except_between_commas(read, delimiter):
+    lines = ["d,einw", "13.02.2024,1.200", "14.02.2024,950", "15.02.2024,12.500"]
+    assert read(*lines)["einw"].tolist() == [1.2, 950, 12.5]
+    lines = [line.replace(",", delimiter) for line in lines]
+    with pytest.raises(InputError, match=r"'einw' has '1.200'.*--decimal"):
+        read(*lines)
+    assert read(*lines, decimal=",")["einw"].tolist() == [1200, 950, 12500]
+
+
+@pytest.mark.parametrize(
+    ("form", "n_rows"),
+    [
+        *((form, 2) for form in ("CHF {}.50", "{},50 zł", "R$ {},50", "{}.50元", "{} ₽", "₩{}")),
+        *((form, 30) for form in ("ZAR {}.50", "{},50 грн", "{}公斤")),
+        ("<0.{}", 2),
+    ],
+)
+def test_amounts_do_not_become_categories(read, form, n_rows):
+    with pytest.raises(InputError, match=r"'a' holds numbers.*plain numbers.*--text 'a'"):
+        read("a;b", *(form.format(number) + ";x" for number in range(n_rows)))
+
+
+@pytest.mark.parametrize(("n_traces", "others"), [(9, ["M", "0", "0.1"]), (MANY, ["0.1", "0.2"])])
+def test_numbers_among_many_traces_do_not_become_categories(read, n_traces, others):
+    traces = ["T"] * n_traces
+    with pytest.raises(InputError, match="'rain' holds numbers, but also 'T'"):
+        read("rain", *traces, *others, *traces[:777])
+
+
+def test_bands_and_numbered_labels_are_categories(read):
+    rows = [f"{('<18', '18-65', '>65')[number % 3]},Store {number},1" for number in range(30)]
+    assert read("age,store,y", *rows).iloc[0].tolist() == ["<18", "Store 0", 1]
+
+
+@pytest.mark.parametrize("start", [2**53, 10**17])
+def test_long_identifiers_do_not_merge(read, start):
+    table = read("id,b", f"{start},1", f"{start + 1},2", ",3")
+    assert table["id"][:2].tolist() == [str(start), str(start + 1)]

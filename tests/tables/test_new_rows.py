@@ -3,8 +3,10 @@
 import csv
 import json
 from dataclasses import asdict
+from datetime import time
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -23,7 +25,8 @@ from qmodels.tables.reading import (
 )
 
 NUMBER, DATE, TEXT = Spelling("number"), Spelling("date"), Spelling("text")
-COMMA, DAY_FIRST = Spelling("number", decimal=","), Spelling("date", date_format="%d/%m/%Y")
+COMMA = Spelling("number", decimal=",", delimiter=";")
+DAY_FIRST = Spelling("date", date_format="%d/%m/%Y", delimiter=";")
 
 
 @pytest.fixture
@@ -43,11 +46,11 @@ def stream(path, like, keep=(), **options):
 
 def test_spellings_say_how_each_column_was_read(write):
     path = write("a;b;c;d;e;f", "1,5;13/02/2024;true;007;ZA;01/02/03")
-    table, spellings = read_file(path, ReadOptions(), ignore=["F"])
+    table, spellings = read_file(path, ReadOptions(missing=["x"]), ignore=["F"])
     assert list(table) == list("abcde")
     assert [spelling.describe() for spelling in spellings.values()] == [
         *("numbers with a decimal comma", "dates as %d/%m/%Y", "true or false"),
-        *("text", "two-letter codes"),
+        *("text", "text"),
     ]
     for spelling in spellings.values():
         assert Spelling(**json.loads(json.dumps(asdict(spelling)))) == spelling
@@ -71,7 +74,12 @@ def test_spellings_say_how_each_column_was_read(write):
         ("01/13/2024", DAY_FIRST, {}, pd.Timestamp("2024-01-13")),
         ("2024-01-02", DAY_FIRST, {}, pd.Timestamp("2024-01-02")),
         ("01/02/2024", DAY_FIRST, {"date_format": "%m/%d/%Y"}, pd.Timestamp("2024-01-02")),
-        ("01/02/24", Spelling("date", date_format="%d/%m/%y"), {}, pd.Timestamp("2024-02-01")),
+        (
+            "01/02/24",
+            Spelling("date", date_format="%d/%m/%y", delimiter=";"),
+            {},
+            pd.Timestamp("2024-02-01"),
+        ),
         ("45292", DATE, {}, pd.Timestamp("2024-01-01")),
     ],
 )
@@ -92,13 +100,19 @@ def test_an_offset_is_kept_for_models_that_know_their_time_zone(write):
         (["a;b", "soon;1"], DATE, r"'a' holds dates, but also 'soon'.*--missing"),
         (["a;b", "1,234;1"], NUMBER, "--decimal"),
         (["a;b", "01/02/2024;1"], DATE, "--date-format"),
+        (["a;b", "1,234;1"], Spelling("number", decimal=".", delimiter=","), "--decimal"),
+        (["a,b", "01.02.2024,1"], DAY_FIRST, "--date-format"),
+        (["name;a", "x;1", "y;2", "Total;3"], NUMBER, "row of totals"),
+        (["name;a", *["x;1"] * BATCH_ROWS, "Total;3"], NUMBER, "row of totals"),
+        (["name;a", *["x;1"] * 12, ";12"], NUMBER, "row of totals"),
         (["x;b", "1;1"], NUMBER, "lacks the column 'a'"),
         (["a;b"], NUMBER, "no rows"),
     ],
 )
 def test_a_fault_in_new_rows_is_named(write, lines, spelling, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as refusal:
         stream(write(*lines), {"a": spelling})
+    assert "--text" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("spelling", [NUMBER, DATE, TEXT, Spelling("boolean")])
@@ -120,8 +134,8 @@ def test_no_row_is_lost_or_repeated_around_an_irregular_one(write, encoding):
     batches = list(
         read_batches(write("a,b", *rows, encoding=encoding), ReadOptions(), {"a": NUMBER})
     )
-    assert [len(frame) for frame, _ in batches] == [BATCH_ROWS] * 3
-    numbers = np.concatenate([frame["a"] for frame, _ in batches])
+    assert [len(frame) for frame, _ in batches] == [BATCH_ROWS, BATCH_ROWS, BATCH_ROWS + 2]
+    numbers = np.concatenate([frame["a"].dropna() for frame, _ in batches])
     np.testing.assert_array_equal(numbers, np.arange(3 * BATCH_ROWS))
 
 
@@ -168,3 +182,66 @@ def test_names_match_exactly_or_but_for_case_spaces_and_accents_form():
         match_column("rnet", ["rent"])
     with pytest.raises(InputError, match="may be 'AB' or 'Ab'"):
         match_column("ab", ["AB", "Ab"])
+
+
+def save(table, path):
+    if path.suffix == ".xlsx":
+        table.to_excel(path, index=False, engine="xlsxwriter")
+    else:
+        getattr(table, f"to_{path.suffix[1:]}")(path, index=False)
+    return path
+
+
+def test_decimal_commas_in_training_do_not_overrule_a_file_of_commas(write):
+    _, like = read_file(write("a;b", "1,5;2"), ReadOptions())
+    assert stream(write("a,b", "1.234,3"), like)[0]["a"][0] == 1.234
+
+
+def test_text_takes_the_words_for_no_value_that_it_took_in_training(write):
+    _, like = read_file(write("rain,grade", "1.5,T", "2,A", "3,x"), ReadOptions(missing=["x"]))
+    frame, _ = stream(write("rain,grade", "T,T", "2,x"), like, missing=["x", "T"])
+    assert frame.isna().to_dict("list") == {"rain": [True, False], "grade": [False, True]}
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_an_empty_row_above_data_is_a_row(tmp_path, extension, names):
+    values = [np.nan, 1.5, np.nan, 3]
+    path = save(pd.DataFrame(dict.fromkeys(names, values)), tmp_path / f"new.{extension}")
+    np.testing.assert_equal(stream(path, {"a": NUMBER})[0]["a"].tolist(), values)
+
+
+def test_blank_lines_and_empty_rows_at_the_end_are_not_rows(write):
+    gap = [","] * 600_000  # More than one of Arrow's blocks.
+    frame, _ = stream(write("a,b", "1,2", "", *gap, "3,4", *gap), {"a": NUMBER})
+    assert frame["a"].dropna().to_dict() == {0: 1, len(gap) + 1: 3}
+    assert len(frame) == len(gap) + 2
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx", "parquet"])
+def test_new_times_are_in_the_zone_of_the_training_file(tmp_path, extension):
+    table = pd.DataFrame({"at": pd.date_range("2024-07-01", periods=3, tz="Europe/Berlin")})
+    read, like = read_file(save(table, tmp_path / "old.parquet"), ReadOptions())
+    new = table.assign(at=table["at"].dt.tz_localize(None)) if extension == "xlsx" else table
+    frame, _ = stream(save(new, tmp_path / f"new.{extension}"), like)
+    assert frame["at"].tolist() == table["at"].tolist()
+    assert frame["at"].dt.tz == read["at"].dt.tz
+
+
+def test_a_file_with_offsets_is_the_same_whole_and_in_batches(write):
+    path = write("a,b", "2024-01-01T10:00+01:00,1")
+    whole, like = read_file(path, ReadOptions())
+    pd.testing.assert_frame_equal(stream(path, like)[0], whole)
+
+
+@pytest.mark.parametrize("eight", ["8:00", "08:00", "08:00:00"])
+def test_a_time_of_day_is_one_category_in_any_format(tmp_path, write, eight):
+    whole, like = read_file(write("a,b", f"{eight},1"), ReadOptions())
+    assert whole["a"][0] == eight
+    book = openpyxl.Workbook()
+    for row in (["a", "b"], [time(8), 1], ["8:00", 2], ["08:00", 3]):
+        book.active.append(row)
+    book.save(tmp_path / "new.xlsx")
+    save(pd.DataFrame({"a": [time(8)], "b": 1}), tmp_path / "new.parquet")
+    for name in ("new.xlsx", "new.parquet"):
+        assert set(stream(tmp_path / name, like)[0]["a"]) == {eight}
