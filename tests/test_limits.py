@@ -11,6 +11,7 @@ import resource
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 import numpy as np, pandas as pd, pytest, qmodels
+from scipy import sparse
 
 y = np.arange(9000.0)
 levels = np.linspace(0.001, 0.999, 1_000_000)
@@ -29,6 +30,16 @@ numbers = np.random.default_rng(0).normal(size=(20, 30_000))
 for name, X in {"linear": categories, "spline": categories, "mlp": numbers}.items():
     with pytest.raises(qmodels.InputError, match="columns once .* the limit is"):
         qmodels.create(name).fit(X, y[: len(X)])
+
+wide, signal = numbers[:, :15_000], 3 * numbers[:, 0]
+for name, limit in {"linear": "5,000. Set alpha", "spline": "3,000. Drop"}.items():
+    with pytest.raises(qmodels.InputError, match=f"15,000 columns .* the limit is {limit}"):
+        qmodels.create(name).fit(wide, signal)
+lasso = qmodels.create("linear", quantiles=[0.5], alpha=0.05).fit(wide, signal)
+assert np.abs(lasso.coef_).argmax() == 0
+
+with pytest.raises(qmodels.InputError, match="2,100,000 columns, and the limit is"):
+    lasso.fit(sparse.eye_array(20, 2_100_000), signal)
 """
 
 

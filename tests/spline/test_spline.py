@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from qmodels import InputError
 from qmodels_plugins.spline import SplineQuantiles
+from qmodels_plugins.spline.basis import Basis
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::qmodels.ExtrapolationWarning", "error::sklearn.exceptions.ConvergenceWarning"
@@ -112,6 +114,37 @@ def test_ties_are_exact(rng):
         [0],
         [10],
     ]
+
+
+@pytest.mark.parametrize(("floor", "bounds"), [(0, None), (3, (3, None))])
+def test_curves_dive_below_a_floor_instead_of_hovering_over_it(rng, floor, bounds):
+    x, grid = rng.uniform(-3, 3, (2000, 1)), np.linspace(-2.8, 2.8, 50)[:, None]
+    model = fit(x, floor + np.maximum(rng.normal(x[:, 0]), 0), {"bounds": bounds})
+    truth = floor + np.maximum(grid + stats.norm.ppf(model.levels_), 0)
+    assert np.abs(model.predict_quantiles(grid) - truth).mean() < 0.05
+    chances = model.predict_cdf(grid, floor)
+    assert np.abs(chances - stats.norm.cdf(-grid[:, 0])).mean() < 0.12
+
+
+def test_the_seed_hardly_moves_the_curves_of_a_small_table(rng):
+    x, grid = rng.uniform(size=(200, 1)), np.linspace(0, 1, 20)[:, None]
+    y = rng.normal(np.sin(4 * x[:, 0]), 0.5 + x[:, 0] / 2)
+    models = [SplineQuantiles(random_state=seed).fit(x, y) for seed in range(6)]
+    widths = np.array([np.diff(model.predict_interval(grid, 0.8)) for model in models])
+    assert (widths.std(axis=0) / widths.mean(axis=0)).max() < 0.05
+
+
+def test_fitted_values_are_those_of_the_expanded_columns(rng):
+    X = np.c_[rng.normal(size=(5000, 2)), rng.integers(2, size=5000)]
+    basis = Basis.learn(X[:500], np.ones(500), np.arange(3), np.zeros(3), None)
+    slopes = rng.normal(size=(len(basis.terms), 3))
+    np.testing.assert_allclose(basis.fitted(X, slopes), basis.expand(X) @ slopes, atol=1e-9)
+
+
+def test_the_curves_of_a_very_wide_table_are_lines(rng):
+    X = rng.normal(size=(50, 600))
+    basis = Basis.learn(X, np.ones(50), np.arange(600), np.zeros(600), None)
+    np.testing.assert_array_equal(basis.expand(X), X)
 
 
 def test_missing_values_are_a_signal():

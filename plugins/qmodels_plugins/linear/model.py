@@ -24,6 +24,7 @@ from qmodels import (
     weighted_quantile,
 )
 from qmodels_plugins.checking import check_array, check_indices, require
+from qmodels_plugins.linear.highs import solve_by_highs
 from qmodels_plugins.linear.planes import TargetUnits, collect_planes, compile_solver
 from qmodels_plugins.linear.problem import Data, Fit, Matrix, compress
 
@@ -193,7 +194,7 @@ class LinearQuantiles(BaseQuantileModel):
         self.aliased_ = [self.coef_names_[column] for column in np.flatnonzero(is_aliased)]
         self._warn_if_crowded(solver.rank)
         if self.solver == "highs" and solver.rank:
-            return _fits_by_highs(
+            return solve_by_highs(
                 self.data_, self.has_intercept_, 1.0 * ~is_aliased, 0, self.levels_
             )
         return solver.solve_levels(self.levels_)
@@ -209,7 +210,7 @@ class LinearQuantiles(BaseQuantileModel):
             self.alpha_, prices = self.alpha, 1 / self.x_scale_
         if self.solver == "highs":
             stretch = 1 / np.where(prices > 0, prices, np.inf)
-            return _fits_by_highs(data, intercept, stretch, self.alpha_, self.levels_)
+            return solve_by_highs(data, intercept, stretch, self.alpha_, self.levels_)
         return lasso.solve_lasso(data, intercept, self.alpha_ * prices, self.levels_)
 
     def _asked(self) -> np.ndarray:
@@ -283,17 +284,3 @@ class LinearQuantiles(BaseQuantileModel):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "support_")
-
-
-def _fits_by_highs(
-    data: Data, intercept: bool, stretch: np.ndarray, alpha: float, levels: np.ndarray
-) -> Iterator[Fit]:
-    """scikit-learn has one penalty for all columns, so each is stretched to suit it."""
-    from sklearn.linear_model import QuantileRegressor
-
-    X = data.X * stretch
-    for level in levels:
-        regressor = QuantileRegressor(quantile=level, alpha=alpha, fit_intercept=intercept)
-        regressor.fit(X, data.y, data.weights)
-        # It gives its own warning if it fails.
-        yield Fit(np.append(regressor.intercept_, regressor.coef_ * stretch), True)

@@ -11,12 +11,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.interpolate import BSpline
 
-from qmodels import weighted_quantile
+from qmodels import InputError, weighted_quantile
 
 DEGREE = 3
+BLOCK_ROWS = 4096
 # The columns that all curves share out, and the intervals between knots that one curve may have.
 COLUMN_BUDGET = 360
 MIN_INTERVALS, MAX_INTERVALS = 2, 24
+# A fit takes time as the cube of the columns. Past the first number, curves give up their bends.
+MAX_BENT_COLUMNS, MAX_COLUMNS = 2000, 3000
 
 
 class Switch(NamedTuple):
@@ -66,13 +69,37 @@ class Curve(NamedTuple):
             switches = [switch for switch in switches if switch.feature == switches[0].feature]
         return cls(column, knots, np.c_[line, bends], switches, direction)
 
-    def columns(self, X: np.ndarray) -> Iterator[np.ndarray]:
-        x = X[:, self.column]
-        values = BSpline(self.knots, self.shapes, DEGREE)(x.clip(self.knots[0], self.knots[-1]))
-        values[:, 0] = x
-        yield values
-        for switch in self.switches:
-            yield values * switch.read(X)[:, None]
+    @property
+    def width(self) -> int:
+        return self.shapes.shape[1] * (1 + len(self.switches))
+
+    def write(self, X: np.ndarray, out: np.ndarray) -> None:
+        """Fill `out` with the curve's columns."""
+        shared, *additions = np.split(out, 1 + len(self.switches), axis=1)
+        x, knots = X[:, self.column], self.knots
+        # Only four B-splines reach any row, so this is quicker than evaluating every shape.
+        splines = BSpline.design_matrix(x.clip(knots[0], knots[-1]), knots, DEGREE, True)
+        shared[:] = splines @ self.shapes
+        shared[:, 0] = x
+        for switch, addition in zip(self.switches, additions, strict=True):
+            np.multiply(shared, switch.read(X)[:, None], out=addition)
+
+    def fitted(self, X: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """The curve's columns times `slopes`, without making the columns."""
+        x, (shared, *additions) = X[:, self.column], np.split(slopes, 1 + len(self.switches))
+        values = self._values(x, shared)
+        for switch, addition in zip(self.switches, additions, strict=True):
+            shares = switch.read(X)
+            rows = np.flatnonzero(shares)
+            values[rows] += shares[rows, None] * self._values(x[rows], addition)
+        return values
+
+    def _values(self, x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        inside = x.clip(self.knots[0], self.knots[-1])
+        values = BSpline(self.knots, self.shapes @ slopes, DEGREE)(inside)
+        beyond = np.flatnonzero(x != inside)
+        values[beyond] += np.outer(x[beyond] - inside[beyond], slopes[0])
+        return values
 
     def labels(self) -> list[tuple[int, int, bool]]:
         """For each column: the curve, the feature that switches it, and whether it is a bend."""
@@ -108,6 +135,7 @@ class Basis(NamedTuple):
         by: np.ndarray | None,
     ) -> Self:
         """`sources` gives each column's feature. `by` lists features, or is None to choose."""
+        _check_width(X.shape[1])
         low, high = X.min(axis=0), X.max(axis=0)
         is_curved = np.array([((x > x.min()) & (x < x.max())).any() for x in X.T], bool)
         is_curved |= (directions != 0) & (low < high)
@@ -127,23 +155,61 @@ class Basis(NamedTuple):
             Curve.learn(X, weights, column, n_intervals, switches, directions[column])
             for column in np.flatnonzero(is_curved).tolist()
         ]
+        if len(plain) + sum(curve.width for curve in curves) > MAX_BENT_COLUMNS and not switches:
+            curves = [curve._replace(shapes=curve.shapes[:, :1]) for curve in curves]
+        _check_width(len(plain) + sum(curve.width for curve in curves))
         labels = [(-1, sources[column], False) for column in plain]
         labels += [label for curve in curves for label in curve.labels()]
         terms = np.unique(np.reshape(labels, (-1, 3)), axis=0, return_inverse=True)[1]
         return cls(plain, curves, terms.ravel())
 
     def expand(self, X: np.ndarray) -> np.ndarray:
-        return np.hstack([X[:, self.plain], *(part for c in self.curves for part in c.columns(X))])
+        columns = np.empty((len(X), len(self.terms)), order="F")
+        for position, column in enumerate(self.plain):
+            columns[:, position] = X[:, column]
+        for rows in _blocks(len(X)):
+            for curve, span in self._spans():
+                curve.write(X[rows], columns[rows, span])
+        return columns
+
+    def fitted(self, X: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """`expand(X) @ slopes`, for a column of slopes at each level."""
+        plain_slopes = np.zeros((X.shape[1], slopes.shape[1]))
+        plain_slopes[self.plain] = slopes[: len(self.plain)]
+        values = X @ plain_slopes
+        for rows in _blocks(len(X)):
+            for curve, span in self._spans():
+                values[rows] += curve.fitted(X[rows], slopes[span])
+        return values
 
     def constraints(self) -> np.ndarray:
         """Rows whose products with the coefficients must be at least 0."""
-        rows, start = [np.zeros((0, len(self.terms)))], len(self.plain)
+        rows = [
+            np.pad(curve.rises(), ((0, 0), (span.start, len(self.terms) - span.stop)))
+            for curve, span in self._spans()
+            if curve.direction
+        ]
+        return np.vstack([np.zeros((0, len(self.terms))), *rows])
+
+    def _spans(self) -> Iterator[tuple[Curve, slice]]:
+        """Each curve, and where its columns are."""
+        start = len(self.plain)
         for curve in self.curves:
-            stop = start + len(curve.labels())
-            if curve.direction:
-                rows.append(np.pad(curve.rises(), ((0, 0), (start, len(self.terms) - stop))))
-            start = stop
-        return np.vstack(rows)
+            yield curve, slice(start, start + curve.width)
+            start += curve.width
+
+
+def _blocks(n_rows: int) -> Iterator[slice]:
+    return (slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS))
+
+
+def _check_width(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise InputError(
+            f"X comes to at least {n_columns:,} columns once its curves and categories are "
+            f"encoded, and the limit is {MAX_COLUMNS:,}. Drop some columns, name fewer in by, or "
+            'use boosting, or linear with alpha="cv".'
+        )
 
 
 def _affordable(switches: list[Switch], n_curves: int, n_rows: int) -> list[Switch]:

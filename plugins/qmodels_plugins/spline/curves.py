@@ -9,6 +9,7 @@ curves stay out of the other parts, so that the solver has them whole to constra
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,13 @@ from qmodels_plugins.linear.planes import collect_planes
 from qmodels_plugins.linear.problem import Data, Fit, Penalty
 from qmodels_plugins.linear.solver import Solver
 from qmodels_plugins.linear.tuning import choose_strength
+from qmodels_plugins.spline.censoring import censor
 from qmodels_plugins.spline.smoothing import Smoother
 
 N_FOLDS = 5
+# Folds are dealt again while the cells of all the deals come to no more than this.
+DEALT_CELLS = 60_000
+MAX_DEALS = 5
 # Each direction of the departure is fitted in sample, and narrows intervals by up to 1 / rows.
 ROWS_PER_DIRECTION = 60
 MAX_DIRECTIONS = 60
@@ -56,9 +61,28 @@ def fit_curves(
     terms: np.ndarray,
     constraints: np.ndarray,
     levels: np.ndarray,
+    floor: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """A plane on the basis columns for each level, with `constraints @ slopes` at least 0."""
+    """A plane on the basis columns for each level, with `constraints @ slopes` at least 0.
+
+    `floor`, which may be minus infinity, is what lower predictions will be raised to.
+    """
+    # On a small table the luck of one deal of folds shows in the curves, so several are averaged.
+    n_deals = np.clip(DEALT_CELLS // max(data.X.size, 1), 1, MAX_DEALS if rows.time is None else 1)
+    settings = terms, constraints, levels, floor
+    return np.mean([_solve_deal(data, rows, *settings, rng) for _ in range(n_deals)], axis=0)
+
+
+def _solve_deal(
+    data: Data,
+    rows: Rows,
+    terms: np.ndarray,
+    constraints: np.ndarray,
+    levels: np.ndarray,
+    floor: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
     folds = make_folds(rows, N_FOLDS, rng)
     stack = _stack(Smoother(data, terms, folds), is_monotone=np.abs(constraints).sum(axis=0) > 0)
     # With times, the first period is in no test fold.
@@ -71,7 +95,15 @@ def fit_curves(
     stiffness = STIFFNESSES[0]
     if stack.n_departures:
         stiffness = choose_strength(solve, STIFFNESSES, data, rows, levels, rng)
-    return collect_planes(solve(data, stiffness, levels), levels) @ stack.to_basis.T
+
+    def refit(level: float, part: Data) -> Fit:
+        return next(solve(part, stiffness, np.array([level])))
+
+    fits = (
+        censor(fit, partial(refit, level), data, floor, level)
+        for fit, level in zip(solve(data, stiffness, levels), levels, strict=True)
+    )
+    return collect_planes(fits, levels) @ stack.to_basis.T
 
 
 def _stack(smoother: Smoother, is_monotone: np.ndarray) -> _Stack:

@@ -11,7 +11,8 @@ from qmodels_plugins.checking import check_array
 from qmodels_plugins.linear.planes import TargetUnits, compile_solver
 from qmodels_plugins.spline.basis import Basis, Curve, Switch
 
-PREDICTION_BLOCK = 4096
+# The share of the target that must be at the lower bound for the curves to allow for it.
+FLOORED = 0.05
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -39,8 +40,7 @@ class SplineQuantiles(BaseQuantileModel):
     def restore_state(self, state: dict[str, Any]) -> None:
         super().restore_state(state)
         if "support_" in state:
-            widths = (one.shapes.shape[1] * (1 + len(one.switches)) for one in self.basis_.curves)
-            n_columns = 1 + len(self.basis_.plain) + sum(widths)
+            n_columns = 1 + len(self.basis_.plain) + sum(one.width for one in self.basis_.curves)
             check_array(self.planes_, "planes_", np.float64, len(self.levels_), n_columns)
 
     def _fit(self, X: np.ndarray, rows: Rows) -> None:
@@ -55,16 +55,22 @@ class SplineQuantiles(BaseQuantileModel):
         with one_thread():
             self.basis_ = Basis.learn(X, rows.weights, sources, directions, self._by_features(X))
             data = self.target_.data(self.basis_.expand(X), rows)
+            terms, constraints = self.basis_.terms, self.basis_.constraints()
+            floor = data.y.min() if self._rests_on_floor(rows) else -np.inf
             self.planes_ = fit_curves(
-                data, rows, self.basis_.terms, self.basis_.constraints(), self.levels_, self._rng()
+                data, rows, terms, constraints, self.levels_, floor, self._rng()
             )
 
     def _predict(self, X: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        fitted = np.empty((len(X), len(levels)))
-        for start in range(0, len(X), PREDICTION_BLOCK):
-            block = slice(start, start + PREDICTION_BLOCK)
-            fitted[block] = self.basis_.expand(X[block]) @ self.planes_[:, 1:].T
-        return (fitted + self.planes_[:, 0]) * self.target_.scale + self.target_.centre
+        fitted = self.basis_.fitted(X, self.planes_[:, 1:].T)
+        return self.target_.to_user_units(fitted + self.planes_[:, 0])
+
+    def _rests_on_floor(self, rows: Rows) -> bool:
+        """Whether much of the target is at its lowest value, which is also the lower bound."""
+        bounds = self._bounds()
+        is_lowest = rows.y == rows.y.min()
+        is_common = is_lowest.sum() > 1 and np.average(is_lowest, weights=rows.weights) > FLOORED
+        return is_common and rows.y.min() == (0 if bounds is None else bounds[0])
 
     def _by_features(self, X: np.ndarray) -> np.ndarray | None:
         if isinstance(self.by, str) and self.by == "auto":

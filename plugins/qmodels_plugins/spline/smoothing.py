@@ -5,7 +5,7 @@ iteration estimates. Held-out rows then set the overall level of smoothing, whic
 gets wrong when rows are related by group or time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -26,8 +26,8 @@ class Smooth(NamedTuple):
     plane: np.ndarray
     #: The prior variance of each slope.
     variances: np.ndarray
-    #: For each fold, the plane of its training rows.
-    fold_planes: list[np.ndarray]
+    #: A row for each fold: the plane of its training rows.
+    fold_planes: np.ndarray
 
 
 class Smoother:
@@ -35,49 +35,77 @@ class Smoother:
 
     def __init__(self, data: Data, terms: np.ndarray, folds: Sequence[Any]) -> None:
         self.data, self.terms, self.folds = data, terms, folds
-        self.tests = [data.take(fold.test) for fold in folds]
-        products = data.products(data.weights)
-        self.whole = _Part.of(np.arange(len(data.y)), products)
-        self.parts = [
-            _Part.of(
-                fold.train,
-                products - test.products(test.weights)
-                if len(fold.train) + len(fold.test) == len(data.y)
-                else data.take(fold.train).products(data.weights[fold.train]),
-            )
-            for fold, test in zip(folds, self.tests, strict=True)
-        ]
+        everything = np.arange(len(data.y))
+        #: Whether each fold trains on all the others, which folds in time do not.
+        self.is_dealt = (
+            len(folds) > 0
+            and all(len(fold.train) + len(fold.test) == len(everything) for fold in folds)
+            and sum(len(fold.test) for fold in folds) == len(everything)
+        )
+        if self.is_dealt:
+            tests = [self._products(fold.test) for fold in folds]
+            products = sum(tests[1:], tests[0])
+            trains = (products - test for test in tests)
+        else:
+            products = data.products(data.weights)
+            trains = (self._products(fold.train) for fold in folds)
+        self.whole = _Part.of(everything, products)
+        self.parts = [_Part.of(fold.train, one) for fold, one in zip(folds, trains, strict=True)]
 
     def fit(self, target: np.ndarray) -> Smooth:
         target = self._tame(target)
         # Each fold learns its own variances: shared ones would have picked terms by its test rows.
-        ridges = [_Ridge(part, self.data, target, self.terms).learn() for part in self.parts]
-        trials = [[ridge.solve(loosening)[0] for ridge in ridges] for loosening in LOOSENINGS]
-        errors = [self._held_out_error(target, planes) for planes in trials]
+        *ridges, whole = self._ridges([*self.parts, self.whole], target, SCHALL_STEPS)
+        trials = np.reshape(
+            [ridge.solve(loosening)[0] for ridge in ridges for loosening in LOOSENINGS],
+            (len(ridges), len(LOOSENINGS), 1 + len(self.terms)),
+        )
+        errors = np.zeros(len(LOOSENINGS))
+        for rows, values in self._held_out(trials):
+            errors += self.data.weights[rows] @ (target[rows, None] - values) ** 2
         best = int(np.argmin(errors))
-        ridge = _Ridge(self.whole, self.data, target, self.terms).learn()
-        variances = LOOSENINGS[best] * ridge.ratios * ridge.noise
-        return Smooth(ridge.solve(LOOSENINGS[best])[0], variances, trials[best])
+        variances = LOOSENINGS[best] * whole.ratios * whole.noise
+        return Smooth(whole.solve(LOOSENINGS[best])[0], variances, trials[:, best])
 
     def out_of_fold(self, smooth: Smooth, is_used: np.ndarray | bool = True) -> np.ndarray:
         """Each row's value from the fold that left it out, or from all rows if none did."""
-        values = self.data.fitted(smooth.plane * is_used)
-        for fold, test, plane in zip(self.folds, self.tests, smooth.fold_planes, strict=True):
-            values[fold.test] = test.fitted(plane * is_used)
-        return values
+        plane, planes = smooth.plane * is_used, smooth.fold_planes * is_used
+        if self.is_dealt:
+            # A fold's height is low just when its own rows are high, above all if one is heavy.
+            # That would give their targets away, so all planes get the same mean.
+            planes[:, 0] = plane[0] + (plane[1:] - planes[:, 1:]) @ self.whole.means
+        fitted = self.data.fitted(plane)
+        for rows, values in self._held_out(planes[:, None]):
+            fitted[rows] = values[:, 0]
+        return fitted
 
-    def _held_out_error(self, target: np.ndarray, planes: list[np.ndarray]) -> float:
-        return sum(
-            test.weights @ (target[fold.test] - test.fitted(plane)) ** 2
-            for fold, test, plane in zip(self.folds, self.tests, planes, strict=True)
-        )
+    def _held_out(self, planes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each fold's test rows, and their values on each of that fold's planes."""
+        # One product for all rows is quicker than gathering those of each fold.
+        slopes = planes[:, :, 1:].reshape(len(planes) * planes.shape[1], len(self.terms))
+        values = (slopes @ self.data.X.T).reshape(*planes.shape[:2], len(self.data.y))
+        for fold, fold_values, heights in zip(self.folds, values, planes[:, :, 0], strict=True):
+            yield fold.test, fold_values[:, fold.test].T + heights
+
+    def _products(self, rows: np.ndarray) -> np.ndarray:
+        return self.data.take(rows).products(self.data.weights[rows])
+
+    def _ridges(self, parts: list["_Part"], target: np.ndarray, n_steps: int) -> list["_Ridge"]:
+        """The target's regression on the rows of each part, from one pass over the columns."""
+        members = np.array([np.bincount(part.rows, minlength=len(target)) for part in parts])
+        weights = members * self.data.weights
+        means = weights @ target / weights.sum(axis=1)
+        centred = target - means[:, None]
+        weights *= centred
+        sums = zip(parts, means, weights @ self.data.X, np.sum(weights * centred, 1), strict=True)
+        return [_Ridge(self.terms, *one).learn(n_steps) for one in sums]
 
     def _tame(self, target: np.ndarray) -> np.ndarray:
         """The target with its wild residuals cut back, as in Huber's regression."""
         fitted = weighted_quantile(target, 0.5, self.data.weights)
         tamed = self._cut_back(target, fitted)
         for _ in range(HUBER_STEPS):
-            plane = _Ridge(self.whole, self.data, tamed, self.terms).learn(3).solve()[0]
+            plane = self._ridges([self.whole], tamed, 3)[0].solve()[0]
             tamed = self._cut_back(target, self.data.fitted(plane))
         return tamed
 
@@ -106,12 +134,12 @@ class _Part(NamedTuple):
 class _Ridge:
     """A ridge regression in which each slope's prior variance is `ratios` x the noise's."""
 
-    def __init__(self, part: _Part, data: Data, target: np.ndarray, terms: np.ndarray) -> None:
-        self.part, self.terms = part, terms
-        weights = data.weights * np.bincount(part.rows, minlength=len(target))
-        self.mean = weights @ target / part.weight
-        centred = target - self.mean
-        self.totals, self.squares = (weights * centred) @ data.X, weights @ centred**2
+    def __init__(
+        self, terms: np.ndarray, part: _Part, mean: float, totals: np.ndarray, squares: float
+    ) -> None:
+        """Less its `mean`, the target has `totals` with the columns and `squares` with itself."""
+        self.terms, self.part = terms, part
+        self.mean, self.totals, self.squares = mean, totals, squares
         # The start lets each term explain as much as the noise does.
         sizes = np.bincount(terms, part.products.diagonal())[terms] / part.weight
         self.start = np.where(sizes > 1e-10, 1 / np.maximum(sizes, 1e-10), 1e-10)
@@ -120,13 +148,14 @@ class _Ridge:
     def solve(self, loosening: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """The plane, and the factor of its equations in units of the prior deviations."""
         roots = np.sqrt(loosening * self.ratios)
-        system = self.part.products * roots * roots[:, None]
+        system = self.part.products * roots
+        system *= roots[:, None]
         system[np.diag_indices_from(system)] += 1
         factor, _ = lapack.dpotrf(system.T, overwrite_a=True)
         slopes = roots * lapack.dpotrs(factor, roots * self.totals)[0]
         return np.append(self.mean - self.part.means @ slopes, slopes), factor
 
-    def learn(self, n_steps: int = SCHALL_STEPS) -> Self:
+    def learn(self, n_steps: int) -> Self:
         """Each variance becomes its term's sum of squares over its degrees of freedom."""
         for _ in range(n_steps):
             plane, factor = self.solve()
