@@ -175,6 +175,8 @@ def test_predicting_from_a_forest_imports_nothing_that_it_does_not_need(command,
     assert {"Predicted", "numba"} <= imported
     assert not imported & {
         "scipy.stats",
+        "scipy.optimize",
+        "scipy.interpolate",
         "matplotlib",
         "statsmodels",
         "torch",
