@@ -10,6 +10,7 @@ class ConstantQuantiles(BaseQuantileModel):
 
     any_level = True
     groups_twins = False
+    uses_features = False
 
     def _make_encoder(self) -> None:
         return None

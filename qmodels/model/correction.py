@@ -37,6 +37,16 @@ class Correction:
             shifts += np.sign(levels - 0.5) * abs(bias) - bias
         return cls(median, least_width, shifts)
 
+    @staticmethod
+    def reach(levels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+        """The levels of held-out errors that new ones fall below at the rate of `levels`.
+
+        Also how many equal rows the weights are worth.
+        """
+        effective_rows = weights.sum() ** 2 / (weights @ weights)
+        # The k-th of n errors has k / (n + 1) of new ones below it, on average.
+        return np.clip(levels + (levels - 0.5) / effective_rows, 0, 1), effective_rows
+
     def widths(self, quantiles: np.ndarray) -> np.ndarray:
         return _widths(quantiles, self.median) + self.least_width
 
@@ -51,9 +61,7 @@ def error_quantiles(errors: np.ndarray, levels: np.ndarray, weights: np.ndarray)
     """What to add at each level, from its column of held-out errors. Finite, but no guarantee."""
     # One error is one draw however heavy its row, so the few heaviest cannot decide alone.
     weights = np.minimum(weights, np.sort(weights)[-1 - min(len(weights) // 20, 20)])
-    effective_rows = weights.sum() ** 2 / (weights @ weights)
-    # The k-th of n errors has k / (n + 1) of new ones below it, on average.
-    reach = np.clip(levels + (levels - 0.5) / effective_rows, 0, 1)
+    reach, _ = Correction.reach(levels, weights)
     pairs = zip(errors.T, reach, strict=True)
     return np.array([weighted_quantile(*pair, weights) for pair in pairs])
 

@@ -9,11 +9,11 @@ from sklearn.base import clone
 
 from qmodels.combine.calibrated import CalibratedModel
 from qmodels.combine.copies import resolve
-from qmodels.evaluation.harness.candidates import BASELINE, prepare
+from qmodels.evaluation.harness.candidates import prepare
 from qmodels.model.levels import DEFAULT_LEVELS
 from qmodels.model.loss import mean_pinball
 from qmodels.model.wrappers import innermost, predict_quantiles
-from qmodels.registry import capabilities, create, is_built_on_base
+from qmodels.registry import capabilities, is_built_on_base
 from qmodels.testing.check import expect
 from qmodels.testing.samples import sloped
 
@@ -36,13 +36,12 @@ class Subject:
         """The capabilities that the model declares, and what else decides which checks apply."""
         layers = _layers(self.template)
         core = innermost(layers[-1])
-        is_baseline = type(core) is type(create(BASELINE))
         traits = capabilities(self.template) | {
             # A wrapper hands its model the user's own table and weights.
             "base": all(map(is_built_on_base, layers)),
             "weights": all(capabilities(layer)["weights"] for layer in layers),
             "saving": all(hasattr(layer, "export_state") for layer in layers),
-            "features": getattr(core, "uses_features", not is_baseline),
+            "features": getattr(core, "uses_features", True),
             "penalty": bool(getattr(core, "alpha", 0)),
             "iterations": any(hasattr(self.template, name) for name in ITERATION_LIMITS),
         }

@@ -72,7 +72,15 @@ def test_numpy_and_torch_run_the_same_network():
     inputs = model.inputs_.transform(model._read(table))
     weights = {name: torch.tensor(weight).double() for name, weight in model.weights_.items()}
     in_torch = forward(weights, Inputs(*(torch.tensor(part)[None] for part in inputs)), TORCH)
-    np.testing.assert_allclose(predict_members(model.weights_, inputs), in_torch, atol=1e-10)
+    np.testing.assert_allclose(predict_members(model.weights_, inputs), in_torch, atol=1e-6)
+
+
+def test_a_row_is_predicted_alike_in_any_batch():
+    table, y = shops()
+    model = mlp(max_epochs=2).fit(table, y)
+    together = model.predict_quantiles(table)
+    for rows in (np.s_[7:8], np.s_[3:200], np.s_[::-1]):
+        np.testing.assert_allclose(model.predict_quantiles(table[rows]), together[rows], 0, 1e-12)
 
 
 @pytest.mark.parametrize("plain", [False, True])

@@ -6,11 +6,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeRegressor
 
 import qmodels
-from qmodels_plugins.trees.engine import on_threads
 from qmodels_plugins.trees.growing import LEAF
+from qmodels_plugins.trees.threads import on_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -71,6 +72,30 @@ def test_uncalibrated_is_meinshausens_estimator(seed, n_rows, leaf, decimals, bo
     np.testing.assert_array_equal(model.predict_quantiles(X_new, LEVELS), expected)
     np.testing.assert_allclose(model.predict_mean(X_new), matrix @ y, atol=1e-9)
     np.testing.assert_allclose(model.predict_cdf(X_new, y[0]), matrix @ (y <= y[0]), atol=1e-12)
+
+
+def test_samples_of_large_leaves_give_nearly_the_exact_distribution():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((4000, 2)), rng.normal(size=4000)
+    model = forest(min_samples_leaf=300).fit(X, y)
+    sampled = np.array([model.predict_cdf(X[:200], value) for value in (-2, 0, 1)])
+    assert model.forest_.leaf_limit < 300
+    model.forest_.leaf_limit = len(y)
+    errors = sampled - [model.predict_cdf(X[:200], value) for value in (-2, 0, 1)]
+    assert np.abs(errors).max() < 0.02
+    assert np.abs(errors.mean(axis=1)).max() < 0.005
+
+
+@pytest.mark.parametrize("name", ["forest", "forest-residual", "boosting"])
+def test_a_row_is_read_alike_in_any_batch_and_on_any_threads(name):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((1500, 3)), rng.normal(size=1500)
+    model = qmodels.create(name, n_jobs=1, random_state=0).fit(X[:600], X[:600, 0] * y[:600])
+    threaded = clone(model).set_params(n_jobs=3).fit(X[:600], X[:600, 0] * y[:600])
+    quantiles, chances = model.predict_quantiles(X), model.predict_cdf(X, y)
+    for rows in (np.s_[7:8], np.s_[::-1]):
+        np.testing.assert_array_equal(threaded.predict_quantiles(X[rows]), quantiles[rows])
+        np.testing.assert_array_equal(threaded.predict_cdf(X[rows], y[rows]), chances[rows])
 
 
 def test_a_stump_cuts_where_scikit_learns_does():

@@ -27,6 +27,33 @@ def test_constant_width_is_the_mean_plus_held_out_residuals(bootstrap):
     np.testing.assert_allclose(offsets[0], [-1.75, 1.75], atol=0.3)
 
 
+@pytest.mark.parametrize("name", ["forest-residual", "boosting"])
+@pytest.mark.parametrize("counts", [False, True])
+def test_the_cdf_inverts_the_quantiles_and_has_tails(name, counts):
+    rng = np.random.default_rng(0)
+    X = rng.random((1000, 2))
+    y = rng.poisson(3 * X[:, 0]) if counts else X[:, 0] * rng.normal(size=1000)
+    model = qmodels.create(name, random_state=0).fit(X, y)
+    for level in (0.02, 0.5, 0.9):
+        quantiles = model.predict_quantiles(X, [level])[:, 0]
+        assert (model.predict_cdf(X, quantiles) >= level - 1e-9).all()
+        assert (model.predict_cdf(X, quantiles - 1e-7) < level).all()
+    values = np.linspace(-5, 15, 400)
+    chances = model.predict_cdf(X[[0] * 400], values)
+    assert (np.diff(chances) >= 0).all()
+    if not counts:
+        beyond = model.predict_cdf(X, model.predict_quantiles(X, [1e-9])[:, 0] - 0.01)
+        assert 0 < np.median(beyond) <= beyond.max() <= 0.001
+
+
+@pytest.mark.parametrize("name", ["forest-residual", "boosting"])
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_rows_hold_their_own_levels(name, seed):
+    y = np.append(np.random.default_rng(seed).normal(size=6), [-50, 80])
+    model = qmodels.create(name, random_state=seed).fit(np.zeros((8, 1)), y, [1] * 6 + [10, 10])
+    assert model.predict_quantiles([[0]], [0.15, 0.85])[0] == pytest.approx([-50, 80])
+
+
 def test_boosting_is_as_accurate_as_scikit_learns():
     X, y = make_friedman1(4000, noise=1, random_state=0)
     ours, theirs = (

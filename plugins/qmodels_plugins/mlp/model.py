@@ -26,7 +26,7 @@ from qmodels import (
 )
 from qmodels_plugins.checking import check_array, check_indices
 from qmodels_plugins.mlp.inputs import InputEncoder, Inputs
-from qmodels_plugins.mlp.network import PREDICTION_CHUNK, Weights, initial_weights, predict_members
+from qmodels_plugins.mlp.network import Weights, initial_weights, predict_members
 
 if TYPE_CHECKING:
     from qmodels_plugins.mlp.training import Outcome
@@ -35,6 +35,7 @@ MIN_FOLDS = 5
 # The first cycle has this many steps, or on large data this many epochs.
 CYCLE_STEPS, CYCLE_EPOCHS = 1200, 16
 DISAGREEMENT_ROWS = 5000
+PREDICTION_CHUNK = 4096
 # Only the side of a prediction that a target is on matters to its gradient.
 TARGET_LIMIT = 1e4
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 
 from qmodels import one_thread
 from qmodels_plugins.mlp.inputs import InputEncoder, Inputs
@@ -19,7 +19,8 @@ CATEGORY_WIDTH = 6
 WAVES_PER_FEATURE = 4
 # Wide tables get fewer waves for each feature, to keep the first layer small.
 MAX_WAVES = 160
-PREDICTION_CHUNK = 1024
+# The layers of this many rows stay in the cache.
+BLOCK_ROWS = 256
 
 
 class Operations(NamedTuple):
@@ -33,14 +34,27 @@ class Operations(NamedTuple):
     sort: Callable[..., Any]
 
 
-NUMPY = Operations(
-    lambda bias, x, matrix: x @ matrix + bias,
-    lambda x: x * expit(x),
-    np.cos,
-    np.exp,
-    np.concatenate,
-    np.sort,
-)
+def _affine(bias: np.ndarray, x: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    product = x @ matrix
+    product += bias
+    return product
+
+
+def _silu(x: np.ndarray) -> np.ndarray:
+    """x / (1 + exp(-x)), by way of tanh, which is vectorised and cannot overflow."""
+    half = x / 2
+    silu = np.tanh(half)
+    silu += 1
+    silu *= half
+    return silu
+
+
+def _cos(angles: np.ndarray) -> np.ndarray:
+    """Only this is in float32. In a product of matrices, its rounding would vary with the batch."""
+    return np.cos(angles.astype(np.float32))
+
+
+NUMPY = Operations(_affine, _silu, _cos, np.exp, np.concatenate, np.sort)
 
 
 def initial_weights(
@@ -87,9 +101,10 @@ def forward(weights: Weights, inputs: Inputs, use: Operations) -> Any:
 @one_thread()
 def predict_members(weights: Weights, inputs: Inputs) -> np.ndarray:
     """Every member's quantiles for the same rows."""
-    starts = range(0, max(len(inputs.numbers), 1), PREDICTION_CHUNK)
-    chunks = (inputs.take(np.s_[None, start : start + PREDICTION_CHUNK]) for start in starts)
-    return np.concatenate([forward(weights, chunk, NUMPY) for chunk in chunks], axis=1)
+    weights = {name: weight.astype(float) for name, weight in weights.items()}
+    starts = range(0, max(len(inputs.numbers), 1), BLOCK_ROWS)
+    blocks = (inputs.take(np.s_[None, start : start + BLOCK_ROWS]) for start in starts)
+    return np.concatenate([forward(weights, block, NUMPY) for block in blocks], axis=1)
 
 
 def _embed(weights: Weights, inputs: Inputs, use: Operations) -> Any:

@@ -31,7 +31,7 @@ PROGRESS = 0.0005
 # too short.
 STILL_FALLING, CUT_SHORT = 0.1, 0.02
 # Against the untrained network's loss: below the first there is nothing left to learn, and above
-# the second training has diverged.
+# the second training has diverged. A lucky start counts as the target's scale, 1, for the second.
 NEGLIGIBLE, DIVERGED = 0.002, 100
 
 
@@ -127,7 +127,7 @@ def train_until_stopped(
             training_loss, loss = trainer.advance(stretch), trainer.score(checked)
             rates += stretch.tolist()
             best.history.append((len(rates), training_loss, loss))
-            if not loss <= DIVERGED * first_loss:
+            if not loss <= DIVERGED * max(first_loss, 1):
                 raise InputError(
                     f"Training diverged after {len(rates)} steps. "
                     f"Lower learning_rate from {peak_rate:g} to {min(peak_rate / 10, 0.01):g}."

@@ -1,7 +1,8 @@
 """Forests and boosting on one histogram tree engine."""
 
 from qmodels import hookimpl
-from qmodels_plugins.trees.models import BoostedQuantiles, QuantileForest, ResidualForest
+from qmodels_plugins.trees.models.forest import QuantileForest
+from qmodels_plugins.trees.models.located import BoostedQuantiles, ResidualForest
 
 __all__ = ["BoostedQuantiles", "QuantileForest", "ResidualForest"]
 

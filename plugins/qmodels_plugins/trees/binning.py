@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba import uint64
 
 from qmodels import Feature, Rows
 from qmodels_plugins.trees.categories import order_categories
-from qmodels_plugins.trees.compiled import RANGE_LANES
+from qmodels_plugins.trees.compiled import RANGE_LANES, kernel
 
 MAX_CODE = 2**16 - 1
 # Just off the middle, so that rounding cannot decide the side of a value on a regular grid.
@@ -77,15 +78,30 @@ class Binner:
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """The (rows, views) codes of new rows."""
-        codes = np.empty((len(X), len(self.views)), np.uint16)
+        codes = np.empty((len(X), len(self.views)), np.uint16, order="F")
+        found = np.empty(len(X), np.uint64)
         for out, view in zip(codes.T, self.views, strict=True):
             values = X[:, view.feature]
             if view.category_scores is not None:
                 values = view.category_scores[np.where(np.isnan(values), -1, values).astype(int)]
-            out[:] = np.where(
-                np.isnan(values), view.missing_code, view.edges.searchsorted(values) + 1
-            )
+            values = np.array(values, float)
+            _count_below(np.require(view.edges, float, "CW").ravel(), values, found)
+            out[:] = np.where(np.isnan(values), view.missing_code, found + 1)
         return codes
+
+
+@kernel
+def _count_below(edges: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
+    """`searchsorted`, with all searches in step and no branch, which is several times quicker."""
+    for position in range(len(values)):
+        counts[position] = 0
+    n_possible = len(edges) + 1
+    while n_possible > 1:
+        half = uint64(n_possible // 2)
+        for position in range(len(values)):
+            is_below = edges[counts[position] + half - uint64(1)] < values[position]
+            counts[position] += half * uint64(is_below)
+        n_possible -= n_possible // 2
 
 
 def pad_for_vector_reads(codes: np.ndarray) -> np.ndarray:

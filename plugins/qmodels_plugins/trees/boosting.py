@@ -6,10 +6,11 @@ import numpy as np
 
 from qmodels import Feature, Rows, averaging_gain, make_folds, tamed_sizes, track, weighted_quantile
 from qmodels_plugins.trees.binning import Binner
-from qmodels_plugins.trees.engine import CHUNK, TrainingSet, on_threads
+from qmodels_plugins.trees.engine import TrainingSet
 from qmodels_plugins.trees.growing import Settings
 from qmodels_plugins.trees.packing import pack_steps, unpack_steps
 from qmodels_plugins.trees.rounds import Fit, Schedule, Steps, add_up, run_rounds
+from qmodels_plugins.trees.threads import on_chunks, on_threads
 
 N_FOLDS = 5
 ROUNDS_PER_CHECK = 15
@@ -57,10 +58,10 @@ class BoostedLocation:
             self.error_ratio = averaging_gain(errors, is_held_out, training.rows.weights)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        def add_chunk(start: int) -> np.ndarray:
-            return add_up(self.steps, self.binner.transform(X[start : start + CHUNK]))
+        def add_chunk(rows: slice) -> np.ndarray:
+            return add_up(self.steps, self.binner.transform(X[rows]))
 
-        chunks = on_threads(add_chunk, range(0, max(len(X), 1), CHUNK), self.n_jobs, "Adding trees")
+        chunks = on_chunks(add_chunk, len(X), self.n_jobs, "Adding trees")
         return self.start + np.concatenate(chunks) / self.n_voters
 
     def export_state(self) -> dict[str, Any]:

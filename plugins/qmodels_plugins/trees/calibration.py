@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from qmodels import weighted_quantile
+from qmodels import Correction, weighted_quantile
 from qmodels_plugins.trees.leaves import Readings
 
 KNOTS = np.linspace(0, 1, 1001)
@@ -30,11 +30,9 @@ class LevelMap:
         if not was_read.any():
             return cls(KNOTS)
         ranks, weights = ranks[was_read], weights[was_read]
-        effective_rows = weights.sum() ** 2 / (weights @ weights)
+        reach, effective_rows = Correction.reach(KNOTS, weights)
         if symmetric:
             ranks, weights = np.append(ranks, 1 - ranks), np.tile(weights, 2)
-        # The k-th of n ranks has k / (n + 1) of new ones below it, on average.
-        reach = np.clip(KNOTS + (KNOTS - 0.5) / effective_rows, 0, 1)
         observed = weighted_quantile(ranks, reach, weights)
         if symmetric:
             observed = (observed + 1 - observed[::-1]) / 2

@@ -1,25 +1,16 @@
 """Many trees on one training set, grown and read on threads."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
-from joblib import cpu_count
 
-from qmodels import Feature, Rows, track
+from qmodels import Feature, Rows
 from qmodels_plugins.trees.binning import Binner, pad_for_vector_reads
 from qmodels_plugins.trees.growing import NODE, Sample, Settings, grow_tree
 from qmodels_plugins.trees.leaves import NEW_ROW, Neighbours, Queries, Readings, Trees, read_leaves
-
-Job = TypeVar("Job")
-Done = TypeVar("Done")
+from qmodels_plugins.trees.threads import on_chunks, on_threads
 
 NO_LEVELS = np.empty(0)
-# Queries are read in chunks, which bounds memory and feeds the threads. A power of two would put
-# a query's leaves all in one set of the cache.
-CHUNK = 2500
 
 
 @dataclass(eq=False)
@@ -49,12 +40,11 @@ class RankedRows:
         leaf_limit: int,
         n_jobs: int | None,
     ) -> Readings:
-        def read_chunk(start: int) -> Readings:
-            chunk = Queries(*(part[start : start + CHUNK] for part in queries))
+        def read_chunk(rows: slice) -> Readings:
+            chunk = Queries(*(part[rows] for part in queries))
             return read_leaves(trees, self.neighbours, chunk, levels, min_size, leaf_limit)
 
-        starts = range(0, max(len(queries.rows), 1), CHUNK)
-        chunks = on_threads(read_chunk, starts, n_jobs, "Reading leaves")
+        chunks = on_chunks(read_chunk, len(queries.rows), n_jobs, "Reading leaves")
         return Readings(*map(np.concatenate, zip(*chunks, strict=True)))
 
 
@@ -123,24 +113,3 @@ class TrainingSet(RankedRows):
 
     def for_reading(self) -> RankedRows:
         return RankedRows(self.binner, self.neighbours, self.codes, self.order)
-
-
-def on_threads(
-    work: Callable[[Job], Done], jobs: Sequence[Job], n_jobs: int | None, description: str = ""
-) -> list[Done]:
-    """The results in order. Work with a `description` shows its progress."""
-    n_threads = min(_count_threads(n_jobs), len(jobs)) if len(jobs) > 1 else 1
-    # Not joblib's Parallel: it polls for results every 10 ms, longer than a small forest takes.
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        results = pool.map(work, jobs) if n_threads > 1 else map(work, jobs)
-        return list(track(results, description, len(jobs)) if description else results)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _count_threads(n_jobs: int | None) -> int:
-    """joblib's own count is for processes: inside a worker it warns, and gives 1."""
-    if n_jobs is None:
-        return 1
-    return n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)

@@ -11,7 +11,7 @@ from qmodels_plugins.trees.binning import Binner
 from qmodels_plugins.trees.calibration import KNOTS, LevelMap
 from qmodels_plugins.trees.engine import NO_LEVELS, RankedRows, TrainingSet
 from qmodels_plugins.trees.growing import Settings
-from qmodels_plugins.trees.leaves import Neighbours, Queries, Readings, Trees
+from qmodels_plugins.trees.leaves import NEW_ROW, Neighbours, Queries, Readings, Trees
 from qmodels_plugins.trees.packing import pack_trees, unpack_trees
 from qmodels_plugins.trees.splitting import splittable
 
@@ -20,8 +20,10 @@ TUNING_LEVELS = np.array([0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975])
 TUNING_ROWS = 2000
 TUNING_TREES = 32
 CALIBRATION_ROWS = 5000
-# A calibrated forest reads at most this many rows of a leaf, so huge leaves cost no more.
-LEAF_LIMIT = 64
+# A calibrated forest reads about this many rows for a query, so huge leaves cost no more.
+ROWS_READ, LEAST_PER_LEAF = 1600, 16
+# A training row is left out by about one tree in this many, so it reads that much more of each.
+TREES_PER_LEFT_OUT = 3
 UNLIMITED = 2**31 - 1
 # A leaf's size counts the rows in the bag, 63% of all, but the leaf holds the others too.
 ROWS_PER_BAGGED_ROW = 1.6
@@ -80,7 +82,8 @@ class Forest:
         self.training = training.for_reading()
         # Unequal weights make a sample of a leaf worth less, so more of it is read.
         inequality = np.mean(rows.weights**2) / rows.weights.mean() ** 2
-        self.leaf_limit = round(LEAF_LIMIT * inequality) if plan.calibrate else UNLIMITED
+        per_leaf = max(ROWS_READ / plan.n_trees, LEAST_PER_LEAF)
+        self.leaf_limit = round(per_leaf * inequality) if plan.calibrate else UNLIMITED
         calibrates = plan.calibrate and not plan.mean_only
         needs_trial = plan.min_leaf is None or calibrates
         trial = self._make_trial(training, X, rows, features, rng) if needs_trial else None
@@ -90,9 +93,7 @@ class Forest:
         self.trial_quantiles: np.ndarray | None = None
         if trial and calibrates:
             self.trees = self._grow(trial.training, self.min_leaf, plan.n_trees, rng)
-            readings = trial.training.read(
-                self.trees, trial.queries, leaf_limit=self.leaf_limit, n_jobs=plan.n_jobs
-            )
+            readings = self._read_raw(trial.training, trial.queries, NO_LEVELS)
             # One period's bias says little about the next one's.
             self.level_map = LevelMap.learn(readings, trial.weights, rows.time is not None, rng)
             if trial.held_out is not None:
@@ -143,11 +144,16 @@ class Forest:
         self.trees = unpack_trees(state["trees"], n_rows, n_views)
 
     def _read(self, training: RankedRows, queries: Queries, levels: np.ndarray) -> Readings:
-        level_map, n_jobs = self.level_map, self.plan.n_jobs
-        quantiles, mean, below, through = training.read(
-            self.trees, queries, level_map.to_raw(levels), leaf_limit=self.leaf_limit, n_jobs=n_jobs
+        level_map = self.level_map
+        quantiles, mean, below, through = self._read_raw(
+            training, queries, level_map.to_raw(levels)
         )
         return Readings(quantiles, mean, level_map.from_raw(below), level_map.from_raw(through))
+
+    def _read_raw(self, training: RankedRows, queries: Queries, levels: np.ndarray) -> Readings:
+        are_new = (queries.rows == NEW_ROW).all()
+        limit = min(self.leaf_limit * (1 if are_new else TREES_PER_LEFT_OUT), UNLIMITED)
+        return training.read(self.trees, queries, levels, leaf_limit=limit, n_jobs=self.plan.n_jobs)
 
     def _grow(
         self, training: TrainingSet, min_leaf: int, n_trees: int, rng: np.random.Generator

@@ -8,6 +8,7 @@ to skew. Its gain is the sum of squares that it explains of both. Histograms spa
 that the node's rows have, so they sharpen as the tree deepens and stay short in small nodes.
 """
 
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ NODE = np.dtype(
     [("children", np.int32, 2), ("middle", np.int32), ("column", np.int32), ("cut", np.uint16)],
     align=True,
 )
+
+#: Steps of this share of a circle spread evenly round it, however many are taken.
+GOLDEN = 0.6180339887
 
 MAX_BINS = 256
 _BIN_SLOTS = MAX_BINS + 3
@@ -118,8 +122,7 @@ def grow(
         if parent != LEAF:
             tree.nodes[parent].children[side] = LEAF if view == LEAF else n_nodes
         if view == LEAF:
-            _store(tree.members[start + out_start :], rows)
-            _store(tree.members[stop + out_start :], others)
+            _file_leaf(tree.members[start + out_start :], rows, others, sample.is_sorted, scratch)
             continue
 
         n_left, gap_start, gap_stop = _partition(rows, sample.codes, view, cut, scratch.spill)
@@ -294,6 +297,26 @@ def _partition(
         right_gap = min(right_gap, uint64(code - cut - 1))
     _store(rows[int64(n_left) :], spill[: int64(n_right)])
     return int64(n_left), cut - int64(left_gap), cut + 1 + int64(right_gap)
+
+
+@inner
+def _file_leaf(
+    members: np.ndarray, rows: np.ndarray, others: np.ndarray, is_sorted: bool, scratch: Scratch
+) -> None:
+    """List a leaf's rows. Sorted ones are so ordered that any start is an even sample of them."""
+    if not is_sorted:
+        _store(members, rows)
+        _store(members[len(rows) :], others)
+        return
+    size = len(rows) + len(others)
+    step = int64(GOLDEN * size + 0.5)
+    while size > 3 and gcd(step, size) > 1:
+        step += 1
+    # The generator is read but not advanced: how a leaf is filed must not change the splits.
+    source = int64(scratch.random_state[0] >> uint64(32)) % size
+    for position in range(size):
+        members[position] = rows[source] if source < len(rows) else others[source - len(rows)]
+        source += step if source + step < size else step - size
 
 
 @inner

@@ -53,17 +53,11 @@ class LocalWidth:
         typical = np.average(tamed_sizes(residuals, rows.weights), weights=rows.weights)
         blurred = centers + rng.normal(scale=BLUR * typical, size=len(X))
         self.scale = _Scale.learn(blurred, residuals, rows.weights)
+        seen = [feature for feature, hidden in zip(features, monotone, strict=True) if not hidden]
         self.forest = Forest(
             self._inputs(X, blurred),
             rows._replace(y=error_ratio * residuals / self.scale.at(centers)),
-            [
-                *(
-                    feature
-                    for feature, hidden in zip(features, monotone, strict=True)
-                    if not hidden
-                ),
-                Feature(""),
-            ],
+            [*seen, Feature("")],
             replace(plan, on_residuals=True),
             rng,
         )
@@ -72,6 +66,18 @@ class LocalWidth:
         centers = self._centers(locations)
         residuals = self.forest.read(self._inputs(X, centers), levels).quantiles
         return self._place(centers, residuals)
+
+    def cdf(self, X: np.ndarray, locations: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The chance of the residuals that would be placed at or below y."""
+        centers = self._centers(locations)
+        residuals = np.append(-np.inf, self.forest.training.neighbours.y)
+        # Placing has flat parts, so no inverse. It never falls, so bisection finds the last one.
+        low, high = np.zeros(len(y), np.intp), np.full(len(y), len(residuals) - 1)
+        for _ in range((len(residuals) - 1).bit_length()):
+            middle = np.maximum((low + high + 1) // 2, 1)
+            is_reached = self._place(centers, residuals[middle, None])[:, 0] <= y
+            low, high = np.where(is_reached, middle, low), np.where(is_reached, high, middle - 1)
+        return self.forest.read(self._inputs(X, centers), y=residuals[low]).through
 
     def held_out_quantiles(self, locations: np.ndarray, levels: np.ndarray) -> np.ndarray | None:
         """The quantiles of the training rows, whose `locations` these are, at the plan's levels."""

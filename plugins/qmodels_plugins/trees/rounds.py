@@ -10,6 +10,7 @@ import numpy as np
 from numba import int64, uint64
 
 from qmodels_plugins.trees.compiled import inner, kernel
+from qmodels_plugins.trees.descent import Descent, descend, make_descent
 from qmodels_plugins.trees.growing import (
     LEAF,
     NODE,
@@ -21,7 +22,6 @@ from qmodels_plugins.trees.growing import (
     make_scratch,
     random_below,
 )
-from qmodels_plugins.trees.leaves import descend
 
 # Each tree's splits are chosen on a random half of the rows; its steps, on all of them.
 ROW_PERCENT = 50
@@ -89,8 +89,8 @@ def run_rounds(
 
 def add_up(steps: Steps, codes: np.ndarray) -> np.ndarray:
     """The sum of the trees' steps for each row."""
-    totals, pairs = np.zeros(len(codes)), (len(codes), 2)
-    _add_up(steps, codes, np.empty(pairs, np.uint32), np.empty(pairs, np.int32), totals)
+    totals = np.zeros(len(codes))
+    _add_up(steps, make_descent(codes), np.empty((len(codes), 2), np.int32), totals)
     return totals
 
 
@@ -181,13 +181,9 @@ def _height(
 
 
 @kernel
-def _add_up(
-    steps: Steps, codes: np.ndarray, walkers: np.ndarray, ranges: np.ndarray, totals: np.ndarray
-) -> None:
+def _add_up(steps: Steps, descent: Descent, ranges: np.ndarray, totals: np.ndarray) -> None:
     for number in range(len(steps.node_starts) - 1):
-        for query in range(len(codes)):
-            walkers[query, 0], walkers[query, 1], ranges[query, 0] = query, 0, 0
         first, last = steps.node_starts[number], steps.node_starts[number + 1]
-        descend(steps.nodes[first:last], codes, int64(1), walkers, ranges)
-        for query in range(len(codes)):
+        descend(steps.nodes[first:last], last - first + 1, int64(1), descent, len(totals), ranges)
+        for query in range(len(totals)):
             totals[query] += steps.heights[uint64(first + number + ranges[query, 0])]

@@ -1,4 +1,4 @@
-"""Reading `max_features`."""
+"""Reading the parameters that take several forms."""
 
 from numbers import Integral, Real
 from typing import Any
@@ -8,6 +8,11 @@ import numpy as np
 from qmodels import InputError
 
 _RULES: dict[str | None, Any] = {"sqrt": np.sqrt, "log2": np.log2, None: float}
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs={n_jobs!r} must be a number of threads, or -1 for all.")
 
 
 def count_features(max_features: Any, n_features: int) -> int | None:
