@@ -196,13 +196,13 @@ def _format_of(text: str, formats: list[str]) -> str | None:
 def _refusal(cells: Cells, text: str, date_format: str | None) -> InputError:
     if not re.fullmatch(f"{DATE}|{MONTH_OF_YEAR}", text):
         return cells.refuse("dates", text)
-    ordered = [*_ORDERED["day"], *_ORDERED["month"]]
-    short = [form.replace("%Y", "%y") for form in (*ordered, *_PLAIN) if "%d" in form]
     day = _compact(pa.array([text]))[0].as_py()
-    example = _format_of(day, [form for form in _USUAL + short if form != date_format])
-    such_as = f", such as {example!r}" if example else " (months' names must be English)"
+    ordered = [*_ORDERED["day"], *_ORDERED["month"], *_PLAIN]
+    short = [form.replace("%Y", "%y") for form in ordered if "%d" in form]
+    example = _format_of(day, [form for form in ordered + short if form != date_format])
+    such_as = f", such as {example!r}" if example else ""
     fault = f"does not fit {date_format}" if date_format else "has no single reading"
     return InputError(
-        f"Column {cells.name!r} has the date {text!r}, which {fault}. Write dates like "
-        f"2024-12-31, or pass --date-format (date_format=){such_as}."
+        f"Column {cells.name!r} has the date {text!r}, which {fault}. Write it like "
+        f"2024-12-31 23:59, or pass --date-format (date_format=){such_as}."
     )

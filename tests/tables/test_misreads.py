@@ -220,7 +220,7 @@ def test_a_column_that_fits_the_given_format_is_dates(read, text, form):
     "text", ["13 févr. 2024", "13. März 2024", "13 de mayo de 2024", "Sept. 13, 2024"]
 )
 def test_a_date_that_cannot_be_read_is_not_a_category(read, text):
-    with pytest.raises(InputError, match=f"'a' has the date '{text}'.*English"):
+    with pytest.raises(InputError, match=f"'a' has the date '{text}'.*2024-12-31"):
         read("a;b", f"{text};1")
 
 
