@@ -93,8 +93,10 @@ class _Adapter(WrapperModel):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows that were held out, and each regressor's column of predictions for them."""
         folds = split_folds(rows, self.cv, np.random.default_rng(self.seed_))
+        heavy = np.flatnonzero(rows.outweighs_a_fold())
         tested, predictions = [], []
-        for train, test in reversed(folds):  # With times, the last fold says most.
+        for rest, test in reversed(folds):  # With times, the last fold says most.
+            train = np.sort(np.r_[rest, np.intersect1d(heavy, test)])
             training = inputs[train], rows.take(train)
             fitted = (self._fit_regressor(regressor, *training) for regressor in regressors)
             predictions.append(np.column_stack([self._ask(one, inputs[test]) for one in fitted]))
@@ -165,11 +167,14 @@ class ResidualAdapter(_Adapter):
     def _learn(self, inputs: _Inputs, rows: Rows) -> None:
         check_choice("width", self.width, SPREAD_MODELS)
         tested, locations = self._out_of_fold([self.estimator], inputs, rows)
+        self.estimator_ = self._fit_regressor(self.estimator, inputs, rows)
+        if (is_heavy := rows.outweighs_a_fold()[tested]).any():
+            # Every fold has fitted these rows, so the final fit is the one to measure them from.
+            locations[is_heavy, 0] = self._ask(self.estimator_, inputs[tested[is_heavy]])
         held_out = rows.take(tested)
         residuals = held_out._replace(y=self.target_.apply(held_out.y) - locations[:, 0])
         features = np.c_[inputs.matrix[tested], locations]
         self.spread_ = fit_inner(SPREAD_MODELS[self.width], features, residuals, None, self.seed_)
-        self.estimator_ = self._fit_regressor(self.estimator, inputs, rows)
 
     def _predict(self, inputs: Any, levels: np.ndarray) -> np.ndarray:
         locations = self._ask(self.estimator_, inputs)[:, None]

@@ -8,6 +8,9 @@ import pandas as pd
 from qmodels.data.columns import as_dates, as_numbers, from_any_library, holds_dates
 from qmodels.errors import InputError
 
+# The share of the weight that one of the usual five folds holds out.
+FOLD_SHARE = 0.2
+
 
 class Rows(NamedTuple):
     """Checked arrays of one length. Groups are codes from 0; times are ranks from 0."""
@@ -42,6 +45,14 @@ class Rows(NamedTuple):
             for codes in (self.groups, self.time)
         )
         return Rows(self.y[rows], self.weights[rows], groups, time)
+
+    def outweighs_a_fold(self) -> np.ndarray:
+        """Whether each row stands for so many copies that every fold would train on some of them.
+
+        With groups or times none does, since its copies would be held out together.
+        """
+        is_heavy = self.weights - np.median(self.weights) > FOLD_SHARE * self.weights.sum()
+        return is_heavy & (self.groups is None and self.time is None)
 
 
 def _complete(values: Any, n_rows: int, subject: str) -> pd.Series:

@@ -204,3 +204,12 @@ def test_adapters_are_compared_and_conformalised_like_any_model():
 def test_bad_settings_are_named(model, message):
     with pytest.raises(InputError, match=message):
         model.fit(*fan(50))
+
+
+def test_a_heavy_row_acts_like_its_copies():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 1)), np.append(30, rng.normal(size=199))
+    counts = np.append(400, np.ones(199, int))
+    weighted = residual_adapter(width="constant").fit(X, y, counts)
+    repeated = residual_adapter(width="constant").fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert weighted.predict(X[:1]) == pytest.approx(repeated.predict(X[:1]), abs=0.1)
