@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # It loads scipy.optimize on first use, which `qmodels predict` need not wait for.
 
 from qmodels.data.rows import Rows
 from qmodels.model.correction import Correction
@@ -71,7 +71,7 @@ def convex_weights(quantiles: np.ndarray, rows: Rows, levels: np.ndarray) -> np.
 
     total = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
     bounds = [(0, 1)] * len(start)
-    found = minimize(
+    found = scipy.optimize.minimize(
         loss_and_gradient, start, method="SLSQP", jac=True, bounds=bounds, constraints=total
     )
     # The loss has corners, where the search can stall short of a lone best member.

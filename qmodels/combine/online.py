@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy  # It loads scipy.optimize on first use, which `qmodels predict` need not wait for.
 from sklearn.utils.validation import check_is_fitted
 
 from qmodels.combine.calibrated import CalibratedModel, all_held_out
@@ -102,7 +102,8 @@ class OnlineConformal(CalibratedModel):
         quantiles = raw[:, self._columns(levels)] + self.offsets_
         # Sorting would hand one level's breaches to another's offset, which can then run away.
         for row in np.flatnonzero((np.diff(quantiles, axis=1) < 0).any(axis=1)):
-            quantiles[row] = isotonic_regression(quantiles[row], weights=1 / self.scales_).x
+            nearest = scipy.optimize.isotonic_regression(quantiles[row], weights=1 / self.scales_)
+            quantiles[row] = nearest.x
         return quantiles
 
 

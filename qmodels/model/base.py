@@ -225,12 +225,9 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         Sorting the whole fitted grid gives a level the same value whatever is asked beside it.
         """
         wanted = self._levels(quantiles)
-        columns = find_levels(wanted, self.levels_)
-        unfitted = wanted[columns < 0]
-        if len(unfitted) == 0:
-            return self.levels_.copy(), columns
+        unfitted = wanted[find_levels(wanted, self.levels_) < 0]
         grid = level_grid(np.append(self.levels_, unfitted))
-        if not self.any_level:
+        if len(unfitted) and not self.any_level:
             raise InputError(
                 f"{type(self).__name__} was not fitted at {format_levels(unfitted)}. "
                 f"Refit with quantiles={format_levels(grid)}."
