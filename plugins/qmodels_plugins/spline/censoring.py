@@ -24,7 +24,7 @@ def censor(fit: Fit, refit: Callable[[Data], Fit], data: Data, floor: float, lev
 
     def loss(candidate: Fit) -> float:
         floored = np.maximum(data.fitted(candidate.plane), floor)
-        return mean_pinball(data.y, floored[:, None], [level], data.weights)
+        return mean_pinball(data.y, floored[:, None], np.array([level]), data.weights)
 
     was_above = np.ones(len(data.y), bool)
     for _ in range(MAX_REFITS):

@@ -70,21 +70,20 @@ def fit_curves(
     """
     # On a small table the luck of one deal of folds shows in the curves, so several are averaged.
     n_deals = np.clip(DEALT_CELLS // max(data.X.size, 1), 1, MAX_DEALS if rows.time is None else 1)
-    settings = terms, constraints, levels, floor
-    return np.mean([_solve_deal(data, rows, *settings, rng) for _ in range(n_deals)], axis=0)
+    smoothers = (Smoother(data, terms, make_folds(rows, N_FOLDS, rng)) for _ in range(n_deals))
+    planes = [_solve_levels(one, rows, constraints, levels, floor, rng) for one in smoothers]
+    return np.mean(planes, axis=0)
 
 
-def _solve_deal(
-    data: Data,
+def _solve_levels(
+    smoother: Smoother,
     rows: Rows,
-    terms: np.ndarray,
     constraints: np.ndarray,
     levels: np.ndarray,
     floor: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    folds = make_folds(rows, N_FOLDS, rng)
-    stack = _stack(Smoother(data, terms, folds), is_monotone=np.abs(constraints).sum(axis=0) > 0)
+    folds, stack = smoother.folds, _stack(smoother, np.abs(constraints).sum(axis=0) > 0)
     # With times, the first period is in no test fold.
     tested = np.sort(np.concatenate([fold.test for fold in folds] or [np.arange(len(rows.y))]))
     data, rows = stack.data.take(tested), rows.take(tested)

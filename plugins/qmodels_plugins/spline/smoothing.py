@@ -36,12 +36,9 @@ class Smoother:
     def __init__(self, data: Data, terms: np.ndarray, folds: Sequence[Any]) -> None:
         self.data, self.terms, self.folds = data, terms, folds
         everything = np.arange(len(data.y))
-        #: Whether each fold trains on all the others, which folds in time do not.
-        self.is_dealt = (
-            len(folds) > 0
-            and all(len(fold.train) + len(fold.test) == len(everything) for fold in folds)
-            and sum(len(fold.test) for fold in folds) == len(everything)
-        )
+        n_tested = sum(len(fold.test) for fold in folds)
+        #: Whether each fold trains on all the others. Folds in time never test the first period.
+        self.is_dealt = n_tested == len(everything)
         if self.is_dealt:
             tests = [self._products(fold.test) for fold in folds]
             products = sum(tests[1:], tests[0])
