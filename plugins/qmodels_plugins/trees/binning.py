@@ -85,7 +85,7 @@ class Binner:
             if view.category_scores is not None:
                 values = view.category_scores[np.where(np.isnan(values), -1, values).astype(int)]
             values = np.array(values, float)
-            _count_below(np.require(view.edges, float, "CW").ravel(), values, found)
+            _count_below(np.require(view.edges, float, ["C", "W"]).ravel(), values, found)
             out[:] = np.where(np.isnan(values), view.missing_code, found + 1)
         return codes
 
