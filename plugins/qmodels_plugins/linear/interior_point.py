@@ -28,7 +28,7 @@ def solve(
     problem: Problem, start: np.ndarray, tolerance: float = EXACT, patience: int = MAX_ITERATIONS
 ) -> Solution:
     """Iterate from the coefficients `start` until the barrier is below `tolerance`."""
-    iterate, last_loss = _Iterate(problem, start), np.inf
+    iterate, first_loss = _Iterate(problem, start), np.inf
     for _ in range(patience):
         iterate.improve()
         if iterate.barrier > tolerance:
@@ -38,16 +38,14 @@ def solve(
             return Solution(iterate.coefficients, True, iterate.slopes())
         elif iterate.barrier < 1e-5 * tolerance:
             loss = problem.objective(iterate.coefficients)
-            # QR needs dense rows, so on a large sparse problem it is the last resort.
-            spares_qr = _is_large_and_sparse(problem)
-            # What is left is rounding in the shares, which moves the loss only by its square.
-            is_close = iterate.error() <= (1e6 if iterate.uses_qr else 1e4 * spares_qr) * tolerance
-            # Along a flat optimum the shares may never balance, but two runs find one loss.
-            is_repeated = abs(loss - last_loss) <= 100 * tolerance * loss
-            if is_close or is_repeated or iterate.uses_qr:
+            if iterate.uses_qr:
+                # What is left is rounding in the shares, which moves the loss only by its square.
+                is_close = iterate.error() <= 1e6 * tolerance
+                # Along a flat optimum the shares may never balance, but both runs find one loss.
+                is_repeated = abs(loss - first_loss) <= 100 * tolerance * loss
                 return Solution(iterate.coefficients, is_close or is_repeated, iterate.slopes())
-            iterate.restart(with_qr=not spares_qr or last_loss < np.inf)
-            last_loss = loss
+            first_loss = loss
+            iterate.restart_with_qr()
     return Solution(iterate.coefficients, False, iterate.slopes())
 
 
@@ -62,9 +60,9 @@ class _Iterate:
         self.boldness, self.uses_qr = 1.0, False
         self._centre()
 
-    def restart(self, with_qr: bool) -> None:
+    def restart_with_qr(self) -> None:
         """Where the optimum is nearly a flat valley, Cholesky's rounding hides the way down it."""
-        self.uses_qr = with_qr
+        self.uses_qr = True
         self._centre()
 
     def restart_bolder(self) -> None:
@@ -132,11 +130,6 @@ class _Iterate:
     def _net(self, forces: np.ndarray) -> np.ndarray:
         net = forces @ self.problem.design
         return net if self.problem.ridge is None else net - self.problem.ridge @ self.coefficients
-
-
-def _is_large_and_sparse(problem: Problem) -> bool:
-    n_rows, n_columns = problem.design.shape
-    return sparse.issparse(problem.design) and n_rows * n_columns > 1_000_000
 
 
 def _upper_curvature(problem: Problem, row_scales: np.ndarray) -> np.ndarray:
