@@ -8,7 +8,6 @@ to skew. Its gain is the sum of squares that it explains of both. Histograms spa
 that the node's rows have, so they sharpen as the tree deepens and stay short in small nodes.
 """
 
-from math import gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -304,19 +303,26 @@ def _file_leaf(
     members: np.ndarray, rows: np.ndarray, others: np.ndarray, is_sorted: bool, scratch: Scratch
 ) -> None:
     """List a leaf's rows. Sorted ones are so ordered that any start is an even sample of them."""
-    if not is_sorted:
-        _store(members, rows)
-        _store(members[len(rows) :], others)
-        return
-    size = len(rows) + len(others)
-    step = int64(GOLDEN * size + 0.5)
-    while size > 3 and gcd(step, size) > 1:
-        step += 1
-    # The generator is read but not advanced: how a leaf is filed must not change the splits.
-    source = int64(scratch.random_state[0] >> uint64(32)) % size
+    size, source, step = len(rows) + len(others), 0, 1
+    if is_sorted:
+        # The generator is read but not advanced: how a leaf is filed must not change the splits.
+        source, step = int64(scratch.random_state[0] >> uint64(32)) % size, _even_step(size)
     for position in range(size):
         members[position] = rows[source] if source < len(rows) else others[source - len(rows)]
         source += step if source + step < size else step - size
+
+
+@inner
+def _even_step(size: int) -> int:
+    """The first step from the golden one that visits every row. `math.gcd` compiles slowly."""
+    step = int64(GOLDEN * size + 0.5)
+    while True:
+        divisor, remainder = size, step
+        while remainder:
+            divisor, remainder = remainder, divisor % remainder
+        if divisor == 1:
+            return step
+        step += 1
 
 
 @inner
