@@ -18,7 +18,7 @@ from qmodels_plugins.linear import steps
 from qmodels_plugins.linear.problem import BLOCK_CELLS, Problem, Solution
 
 EXACT = 1e-14
-MAX_ITERATIONS = 500
+MAX_ITERATIONS, MAX_RESTARTS = 500, 3
 # The barrier should fall by 30% in this many iterations.
 CRAWL = 12
 NARROW = 12
@@ -28,7 +28,8 @@ def solve(
     problem: Problem, start: np.ndarray, tolerance: float = EXACT, patience: int = MAX_ITERATIONS
 ) -> Solution:
     """Iterate from the coefficients `start` until the barrier is below `tolerance`."""
-    iterate, first_loss = _Iterate(problem, start), np.inf
+    iterate = _Iterate(problem, start)
+    losses: list[float] = []
     for _ in range(patience):
         iterate.improve()
         if iterate.barrier > tolerance:
@@ -41,10 +42,11 @@ def solve(
             if iterate.uses_qr:
                 # What is left is rounding in the shares, which moves the loss only by its square.
                 is_close = iterate.error() <= 1e6 * tolerance
-                # Along a flat optimum the shares may never balance, but both runs find one loss.
-                is_repeated = abs(loss - first_loss) <= 100 * tolerance * loss
-                return Solution(iterate.coefficients, is_close or is_repeated, iterate.slopes())
-            first_loss = loss
+                # Along a flat optimum the shares may never balance, but two runs find one loss.
+                is_repeated = abs(loss - losses[-1]) <= 100 * tolerance * loss
+                if is_close or is_repeated or len(losses) == MAX_RESTARTS:
+                    return Solution(iterate.coefficients, is_close or is_repeated, iterate.slopes())
+            losses.append(loss)
             iterate.restart_with_qr()
     return Solution(iterate.coefficients, False, iterate.slopes())
 
