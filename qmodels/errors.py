@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+#: A plugin that parses arguments or calls `sys.exit` must not end our process.
+PLUGIN_FAULTS = (Exception, SystemExit)
+
 
 class InputError(ValueError):
     """Data or a setting cannot be used. The message names the cause and the remedy."""

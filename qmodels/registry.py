@@ -10,15 +10,13 @@ from typing import Any, NamedTuple
 
 import pluggy
 
-from qmodels.errors import MissingDependencyError, unknown_name
+from qmodels.errors import PLUGIN_FAULTS, MissingDependencyError, unknown_name
 from qmodels.model.base import BaseQuantileModel
 from qmodels.model.protocol import QuantileModel
 from qmodels.model.wrappers import innermost
 
 PROJECT = "qmodels"
 DISTRIBUTION = "quantile-models"
-# A module that parses arguments or calls `sys.exit` as it loads must not end our process.
-_PLUGIN_FAULTS = (Exception, SystemExit)
 
 hookimpl = pluggy.HookimplMarker(PROJECT)
 _hookspec = pluggy.HookspecMarker(PROJECT)
@@ -61,7 +59,7 @@ class Registration(NamedTuple):
             if not isinstance(model, QuantileModel):
                 raise TypeError("it needs the methods fit and predict_quantiles")
             getattr(model, "check_available", lambda: None)()
-        except _PLUGIN_FAULTS as error:
+        except PLUGIN_FAULTS as error:
             return Status.of(error)
         return Status("ready")
 
@@ -91,7 +89,7 @@ def discover(points: Iterable[EntryPoint]) -> Discovery:
         provider = _provider(point)
         try:
             offered = _offered_by(point)
-        except _PLUGIN_FAULTS as error:
+        except PLUGIN_FAULTS as error:
             left_out.append(LeftOut(point.name, provider, Status.of(error)))
             continue
         for name, factory in offered.items():

@@ -10,6 +10,7 @@ SCRIPT = """
 import resource
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+from importlib.util import find_spec
 import numpy as np, pandas as pd, pytest, qmodels
 from scipy import sparse
 
@@ -27,7 +28,8 @@ for attempt in (
 codes = pd.Categorical((y % 255).astype(int).astype(str))
 categories = pd.DataFrame({f"code {column}": codes for column in range(400)})
 numbers = np.random.default_rng(0).normal(size=(20, 30_000))
-for name, X in {"linear": categories, "spline": categories, "mlp": numbers}.items():
+tables = {"linear": categories, "spline": categories, "mlp": numbers}
+for name, X in list(tables.items())[: 3 if find_spec("torch") else 2]:
     with pytest.raises(qmodels.InputError, match="columns once .* the limit is"):
         qmodels.create(name).fit(X, y[: len(X)])
 

@@ -209,8 +209,8 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     if column.dtype == object and infer_dtype(column) != "string":
         # Cells may be of mixed types, or unhashable.
         column = column.map(_label, na_action="ignore")
-    rows, distinct = pd.factorize(column, use_na_sentinel=False)
-    return rows, _labels(distinct.array)
+    rows, distinct = pd.factorize(column)  # A missing value gets -1, and so the last label.
+    return rows, _labels(distinct.array) + [MISSING_LABEL] * bool((rows < 0).any())
 
 
 def _labels(values: Any) -> list[str]:

@@ -75,11 +75,13 @@ class Schema:
     def learn(cls, table: Table) -> tuple["Schema", np.ndarray]:
         """The table's schema and its feature values."""
         columns: list[Column]
+        # First, since it refuses a width that would take long even to list.
+        values = read_sparse(table) if issparse(table) else None
         if issparse(table) or _is_numeric_array(table):
             columns = [NumberColumn(position) for position in range(table.shape[1])]
         else:
             columns = [learn_column(*named) for named in pd.DataFrame(table).items()]
-        values = read_sparse(table) if issparse(table) else _read(table, columns)
+        values = _read(table, columns) if values is None else values
         low, high = _finite_range(values, columns)
         return cls(columns, isinstance(table, pd.DataFrame), low, high, issparse(table)), values
 

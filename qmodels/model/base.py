@@ -104,8 +104,10 @@ class BaseQuantileModel(RegressorMixin, BaseEstimator):
         The state comes from a file: check whatever compiled code will use as an index.
         """
         self.__dict__.update(state)
-        if "support_" in state and (np.diff(check_levels(self.levels_)) <= 0).any():
-            raise InputError("the levels are not in rising order")
+        if "support_" in state:
+            check_number("n_rows_", self.n_rows_, 1, whole=True)
+            if (np.diff(check_levels(self.levels_)) <= 0).any():
+                raise InputError("the levels are not in rising order")
 
     @classmethod
     def helper_classes(cls) -> Mapping[str, type]:

@@ -1,6 +1,7 @@
 """What the target's own values say about predictions: its bounds and its ties."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -33,7 +34,8 @@ class Support:
         masses, _ = point_masses(rows.y, rows.weights)
         if bounds is None:
             bounds = (0.0 if _is_floored(rows) else None, None)
-        if np.asarray(bounds).shape != (2,):
+        is_pair = np.asarray(bounds, dtype=object).shape == (2,)
+        if not is_pair or not all(isinstance(end, Real | None) for end in bounds):
             raise InputError(f"bounds={bounds!r} must be a pair such as (0, 100) or (0, None).")
         low = -np.inf if bounds[0] is None else bounds[0]
         high = np.inf if bounds[1] is None else bounds[1]

@@ -86,6 +86,7 @@ def test_a_counter_of_rows_sorted_by_the_target_gets_a_warning(command, homes):
         ("--model forest --set n_estimator=5", "Did you mean 'n_estimators'?"),
         ("--model forest --set n_estimators=many", "n_estimators='many'"),
         ("--model linear --set fit_intercept=off", "must be one of True, False"),
+        ("--model linear --set bounds=a,b", "must be a pair"),
         ("--set quantiles=0", "strictly between"),
         ("--set time_limit", "needs a value"),
         ("--set quantiles=5,95", "write 0.05"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import linprog
@@ -90,8 +90,6 @@ def assert_optimal(X, y, levels, weights=None, alpha=0.0, intercept=True, checke
 def test_objective_is_the_linear_programs(
     design, target, n_rows, n_columns, level, alpha, intercept, is_weighted, is_sparse, seed
 ):
-    # On two such rows rounding can exceed the tolerance, or make the solver warn.
-    assume(design != "nearly collinear" or n_rows != 2)
     X, y = make(design, target, n_rows, n_columns, seed)
     weights = np.random.default_rng(seed).lognormal(0, 2, n_rows) if is_weighted else None
     assert_optimal(sparse.csr_array(X) if is_sparse else X, y, [level], weights, alpha, intercept)

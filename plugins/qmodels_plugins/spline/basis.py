@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy  # Its `interpolate` is slow to import, and loads on first use.
 
 from qmodels import InputError, weighted_quantile
 
@@ -78,7 +78,9 @@ class Curve(NamedTuple):
         shared, *additions = np.split(out, 1 + len(self.switches), axis=1)
         x, knots = X[:, self.column], self.knots
         # Only four B-splines reach any row, so this is quicker than evaluating every shape.
-        splines = BSpline.design_matrix(x.clip(knots[0], knots[-1]), knots, DEGREE, True)
+        splines = scipy.interpolate.BSpline.design_matrix(
+            x.clip(knots[0], knots[-1]), knots, DEGREE, True
+        )
         shared[:] = splines @ self.shapes
         shared[:, 0] = x
         for switch, addition in zip(self.switches, additions, strict=True):
@@ -96,7 +98,7 @@ class Curve(NamedTuple):
 
     def _values(self, x: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         inside = x.clip(self.knots[0], self.knots[-1])
-        values = BSpline(self.knots, self.shapes @ slopes, DEGREE)(inside)
+        values = scipy.interpolate.BSpline(self.knots, self.shapes @ slopes, DEGREE)(inside)
         beyond = np.flatnonzero(x != inside)
         values[beyond] += np.outer(x[beyond] - inside[beyond], slopes[0])
         return values

@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from qmodels.data.splits import Fold
+from qmodels.errors import PLUGIN_FAULTS
 from qmodels.evaluation.harness.backtest import Backtest
 from qmodels.evaluation.harness.candidates import label_models, prepare
 from qmodels.evaluation.harness.dataset import Dataset
 from qmodels.evaluation.harness.splitting import split
-from qmodels.evaluation.harness.trial import MODEL_FAULTS, Failure, Job, Trial, one_line
+from qmodels.evaluation.harness.trial import Failure, Job, Trial, one_line
 from qmodels.evaluation.harness.workers import run_jobs
 from qmodels.model.levels import check_distinct_levels
 from qmodels.model.parameters import check_number
@@ -71,7 +72,7 @@ class Plan:
         for label, model in self.models.items():
             try:
                 template = prepare(model, levels, self.random_state)
-            except MODEL_FAULTS as error:
+            except PLUGIN_FAULTS as error:
                 runs[label] = Run([], {0: Failure.of(error)})
                 continue
             runs[label] = Run(

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from qmodels.data.schema import take_rows
 from qmodels.data.splits import Fold
-from qmodels.errors import ExtrapolationWarning, InputError, MissingDependencyError
+from qmodels.errors import PLUGIN_FAULTS, ExtrapolationWarning, InputError, MissingDependencyError
 from qmodels.evaluation.harness.candidates import BASELINE
 from qmodels.evaluation.harness.capture import recorded_warnings
 from qmodels.evaluation.harness.dataset import Dataset
@@ -20,9 +20,6 @@ from qmodels.evaluation.harness.replay import Step, predict_in_steps
 from qmodels.model.protocol import call_if_present
 from qmodels.model.wrappers import innermost, parts
 from qmodels.progress import silenced
-
-# A model that calls `sys.exit` must not end the others' comparison.
-MODEL_FAULTS = (Exception, SystemExit)
 
 
 class Trial(NamedTuple):
@@ -61,7 +58,7 @@ class Job:
         try:
             with silenced(), recorded_warnings() as caught:
                 trial = self._run(data, max_threads)
-        except MODEL_FAULTS as error:
+        except PLUGIN_FAULTS as error:
             return Failure.of(error)
         # A backtest is bound to leave the range of a clock. The comparison checks the rest itself.
         # The baseline ignores the features, however far out they are.

@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from qmodels import InputError, Rows, check_choice, check_number, read_directions
 from qmodels_plugins.trees.models.base import ForestModel, TreeModel
-from qmodels_plugins.trees.splitting import outweighs_a_fold
 
 # Chances within this of 0 or 1 rest on too few rows, so they come from exponential tails.
 TAIL = 0.001
@@ -57,7 +56,7 @@ class _LocatedModel(TreeModel):
             # Nothing could be held out, so the spread is all of the target's own.
             return X, rows, np.full(len(X), self._locate(X).mean())
         # Held out whole, such a row would be measured from a location unlike the one in use.
-        if (is_heavy := outweighs_a_fold(rows.weights)).any():
+        if (is_heavy := rows.outweighs_a_fold()).any():
             locations[is_heavy] = self._locate(X[is_heavy])
         return X[tested], rows.take(tested), locations[tested]
 
@@ -150,7 +149,7 @@ class BoostedQuantiles(_LocatedModel):
         self.location_ = BoostedLocation(X, self._without_trend(rows), features, plan, rng)
         self.n_estimators_ = self.location_.steps.n_trees // self.location_.n_voters
         # A heavy row is measured from the members' mean, so averaging has no more to take off.
-        error_ratio = 1.0 if outweighs_a_fold(rows.weights).any() else self.location_.error_ratio
+        error_ratio = 1.0 if rows.outweighs_a_fold().any() else self.location_.error_ratio
         X, rows, locations = self._tested(X, rows)
         forest_plan = Plan(n_jobs=self.n_jobs, levels=tuple(self.levels_))
         monotone = directions != 0
