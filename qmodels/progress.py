@@ -5,17 +5,14 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from tqdm import tqdm
-
-Item = TypeVar("Item")
 
 _silenced = ContextVar("silenced", default=False)
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
-def track(
+def track[Item](
     items: Iterable[Item], description: str, total: int | None = None, delay: float = 1.0
 ) -> Iterable[Item]:
     """Yield `items`, with a bar on a terminal or in a notebook once `delay` seconds have passed."""
@@ -46,7 +43,7 @@ def interrupted_at(deadline: float | None) -> Iterator[None]:
         _deadline.reset(token)
 
 
-def _until(deadline: float, items: Iterable[Item]) -> Iterator[Item]:
+def _until[Item](deadline: float, items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
         if time.monotonic() > deadline:
             raise TimeoutError

@@ -39,7 +39,7 @@ class Status(NamedTuple):
     reason: str | None = None
 
     @classmethod
-    def of(cls, error: BaseException) -> "Status":
+    def of(cls, error: BaseException) -> Status:
         if isinstance(error, MissingDependencyError):
             return cls("unavailable", str(error))
         return cls("broken", f"{type(error).__name__}: {error}")

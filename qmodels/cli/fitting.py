@@ -90,7 +90,7 @@ def _read_value(text: str) -> Any:
     """A Python literal, a word, or several words between commas."""
     try:
         return ast.literal_eval(text)
-    except (SyntaxError, ValueError, TypeError):
+    except SyntaxError, ValueError, TypeError:
         if "," in text and not set(text) & set("({~"):
             return [_read_value(part.strip()) for part in text.strip("[]").split(",") if part]
         return _WORDS.get(text.lower(), text)

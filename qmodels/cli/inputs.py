@@ -32,14 +32,14 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**_fields_given(ReadOptions, given))
 
 
-def load(path: Path, given: Mapping[str, Any]) -> "Loaded":
+def load(path: Path, given: Mapping[str, Any]) -> Loaded:
     """The file as a command's options describe it."""
     from qmodels.evaluation.sources import Source  # `predict` has no time to import the harness.
 
     return Source(path, **_fields_given(Source, given), reading=read_options(given)).load()
 
 
-def describe(loaded: "Loaded") -> None:
+def describe(loaded: Loaded) -> None:
     """Say how each column was read, and what it is used as."""
     from qmodels.evaluation.sources import LEFT_OUT
 

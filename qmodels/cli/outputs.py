@@ -18,7 +18,7 @@ class Outputs(NamedTuple):
     json: Path | None = None
     csv: Path | None = None
 
-    def check(self, sources: Iterable[Path | None] = ()) -> "Outputs":
+    def check(self, sources: Iterable[Path | None] = ()) -> Outputs:
         given = {option: path for option, path in self._asdict().items() if path is not None}
         inputs = list(filter(None, sources))
         for path in given.values():

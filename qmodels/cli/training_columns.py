@@ -36,7 +36,7 @@ class TrainingColumns:
             note = notes[NOTE]
             spellings = {name: Spelling(**of) for name, of in note["spellings"].items()}
             return cls(spellings, note["target"], [*note["missing"]], schema)
-        except (AttributeError, KeyError, TypeError):
+        except AttributeError, KeyError, TypeError:
             raise InputError("The model file's notes are damaged. Fit the model again.") from None
 
     def as_notes(self) -> dict[str, Any]:

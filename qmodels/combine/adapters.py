@@ -37,7 +37,7 @@ class _Inputs:
     def shape(self) -> tuple[int, ...]:
         return self.matrix.shape
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "_Inputs":
+    def __getitem__(self, rows: np.ndarray | slice) -> _Inputs:
         return _Inputs(take_rows(self.table, rows), self.matrix[rows])
 
 

@@ -1,14 +1,14 @@
 """How other libraries' regressors are set to a quantile level. None of them is imported."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from sklearn.base import clone
 
 from qmodels.errors import InputError, unknown_name
 from qmodels.model.wrappers import is_pipeline
 
-LevelSettings: TypeAlias = Callable[[float], Mapping[str, Any]]
+type LevelSettings = Callable[[float], Mapping[str, Any]]
 
 KNOWN_REGRESSORS: dict[str, LevelSettings] = {
     "CatBoostRegressor": lambda level: {"loss_function": f"Quantile:alpha={level}"},

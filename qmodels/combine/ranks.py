@@ -84,7 +84,7 @@ class Ranking(NamedTuple):
 
     pooled: float
     needed: float
-    members: list["_Scores"]
+    members: list[_Scores]
 
     @classmethod
     def sort(

@@ -38,7 +38,7 @@ class Rows(NamedTuple):
             None if time is None else _time_ranks(_complete(time, n_rows, "time")),
         )
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> Rows:
         """The rows at these positions, with their groups and times numbered from 0 again."""
         groups, time = (
             None if codes is None else np.unique(codes[rows], return_inverse=True)[1]

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from qmodels.data.columns import (
 from qmodels.data.sparse import read_sparse
 from qmodels.errors import ExtrapolationWarning, InputError
 
-Table: TypeAlias = pd.DataFrame | np.ndarray
+type Table = pd.DataFrame | np.ndarray
 
 _CACHED_CELLS = 1 << 16
 
@@ -72,7 +72,7 @@ class Schema:
     is_sparse: bool = False
 
     @classmethod
-    def learn(cls, table: Table) -> tuple["Schema", np.ndarray]:
+    def learn(cls, table: Table) -> tuple[Schema, np.ndarray]:
         """The table's schema and its feature values."""
         columns: list[Column]
         # First, since it refuses a width that would take long even to list.

@@ -38,7 +38,7 @@ class Loaded(NamedTuple):
     `roles` says what each column that was read is used as, or why it is not.
     """
 
-    source: "Source"
+    source: Source
     arguments: dict[str, Any]
     n_left_out: int
     spellings: dict[str, Spelling]

@@ -16,7 +16,7 @@ def check_levels(levels: Any, name: str = "quantiles") -> np.ndarray:
     """The levels as a 1-D array in the order given, each strictly between 0 and 1."""
     try:
         checked = np.array(levels, dtype=np.float64, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name}={levels!r} must be numbers such as 0.05 and 0.95.") from None
     if checked.ndim != 1 or len(checked) == 0:
         raise InputError(f"{name} must be a flat list with at least one level, such as [0.5].")

@@ -40,7 +40,7 @@ class Cells:
     missing: Collection[str]
 
     @classmethod
-    def of(cls, name: str, column: pa.ChunkedArray, missing: Collection[str] = ()) -> "Cells":
+    def of(cls, name: str, column: pa.ChunkedArray, missing: Collection[str] = ()) -> Cells:
         if column.type == pa.string():
             return cls(name, column, None, missing)
         if is_mixed(column):
@@ -79,7 +79,7 @@ class Cells:
         texts = pa.array(map(spell, distinct.to_pylist()), pa.string())
         return pc.coalesce(self.written, texts.take(pc.index_in(self.stored, distinct)))
 
-    def all_written(self) -> "Cells":
+    def all_written(self) -> Cells:
         if self.stored is None:
             return self
         return Cells(self.name, self.as_text(), None, self.missing)

@@ -107,7 +107,7 @@ class DelimitedFile:
             ]
             yield pa.table(columns, names=list(map(str, range(self._needed))))
 
-    def _arrow_tables(self) -> Generator[pa.Table, None, None]:
+    def _arrow_tables(self) -> Generator[pa.Table]:
         places = list(map(str, range(self._usual_width)))
         reading = pyarrow.csv.ReadOptions(
             column_names=places,
@@ -142,7 +142,7 @@ class DelimitedFile:
             for text in cells.filter(pc.match_substring_regex(cells, "[\r\n]")).to_pylist()
         )
 
-    def _records(self, skipped: int) -> Generator[_Record, None, None]:
+    def _records(self, skipped: int) -> Generator[_Record]:
         csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
         with self._open() as file:
             lines = islice(file, skipped, None)

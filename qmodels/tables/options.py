@@ -60,7 +60,7 @@ class Spelling:
         object.__setattr__(self, "missing", tuple(map(str, self.missing)))
         try:
             pd.Timestamp(0, tz=self.zone)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise InputError(f"There is no time zone named {self.zone!r}.") from None
 
     def describe(self) -> str:
@@ -80,7 +80,7 @@ def _check_notation(decimal: str | None, date_format: str | None) -> None:
         return
     try:
         pd.to_datetime(pd.Series(["x"]), format=date_format, errors="coerce")
-    except (ValueError, re.error):  # The latter for a repeated part, as in %d/%d/%Y.
+    except ValueError, re.error:  # The latter for a repeated part, as in %d/%d/%Y.
         raise InputError(f"{date_format!r} is not a date format such as '%d/%m/%Y'.") from None
 
 

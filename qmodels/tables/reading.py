@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import pandas as pd
 import pyarrow as pa
@@ -34,8 +34,6 @@ BATCH_ROWS = 50_000
 _LAST_ROWS = 100  # The least in the last batch, where a row of totals is looked for.
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-_T = TypeVar("_T")
 
 
 class _File(Protocol):
@@ -228,7 +226,7 @@ def _advising(advice: str) -> Iterator[None]:
         raise InputError(f"{error} {advice}") from None
 
 
-def _for_each(columns: Mapping[str, Cells], work: Callable[[str, Cells], _T]) -> dict[str, _T]:
+def _for_each[T](columns: Mapping[str, Cells], work: Callable[[str, Cells], T]) -> dict[str, T]:
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
         return dict(zip(columns, threads.map(work, columns, columns.values()), strict=True))
 

@@ -329,8 +329,8 @@ def test_splits_that_respect_groups_and_time_pass():
 def test_ignoring_features_must_be_declared():
     baseline = type(qmodels.create("constant"))
     with pytest.raises(AssertionError, match="learns_from_features"):
-        check_model(variant(baseline))
-    check_model(variant(baseline, uses_features=False))
+        check_model(variant(baseline, uses_features=True))
+    check_model(variant(baseline))
 
 
 def test_one_error_lists_every_failure():

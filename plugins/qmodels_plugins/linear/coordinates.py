@@ -25,7 +25,7 @@ class Coordinates(NamedTuple):
     penalty: Problem | None
 
     @classmethod
-    def find(cls, data: Data, intercept: bool, penalty: Penalty | None) -> "Coordinates":
+    def find(cls, data: Data, intercept: bool, penalty: Penalty | None) -> Coordinates:
         products = _products(data)
         if penalty is not None:
             products += gram(penalty.rows, np.ones(len(penalty.weights)))

@@ -99,7 +99,7 @@ class LinearQuantiles(BaseQuantileModel):
         with one_thread():
             return self._inference(se, n_draws).summary(confidence)
 
-    def test_equal_slopes(self, se: str | None = None, n_draws: int = 200) -> "SlopeTest":
+    def test_equal_slopes(self, se: str | None = None, n_draws: int = 200) -> SlopeTest:
         """A joint test that every slope is the same at all of `quantiles`."""
         with one_thread():
             return self._inference(se, n_draws).test_equal_slopes(int(self.has_intercept_))
@@ -123,7 +123,7 @@ class LinearQuantiles(BaseQuantileModel):
         se: str | None = None,
         confidence: float = 0.95,
         n_draws: int = 200,
-    ) -> "Figure":
+    ) -> Figure:
         """Each coefficient against the level, with its band and the least-squares value."""
         from qmodels_plugins.linear.plot import plot_coefficients
 
@@ -228,7 +228,7 @@ class LinearQuantiles(BaseQuantileModel):
         table = pd.DataFrame(np.column_stack(self._in_user_units(planes)), columns=terms)
         return table if self.has_intercept_ else table.iloc[:, 1:]
 
-    def _inference(self, se: str | None, n_draws: int) -> "Inference":
+    def _inference(self, se: str | None, n_draws: int) -> Inference:
         from qmodels_plugins.linear.inference import Inference
         from qmodels_plugins.linear.solver import Solver
 

@@ -53,7 +53,7 @@ class Geometry(NamedTuple):
     probe_reach: np.ndarray
 
     @classmethod
-    def measure(cls, data: Data, coordinates: Coordinates, size: int) -> "Geometry":
+    def measure(cls, data: Data, coordinates: Coordinates, size: int) -> Geometry:
         n_rows = len(data.y)
         squares, axes = np.zeros(n_rows), np.ascontiguousarray(coordinates.axes.T)
         n_used = ((axes != 0) * np.arange(axes.shape[1])).max(axis=1)

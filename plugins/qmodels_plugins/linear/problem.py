@@ -5,12 +5,12 @@ unit scale, and the weights at a mean of about 1.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-Matrix: TypeAlias = Any  # An array, or a SciPy sparse array.
+type Matrix = Any  # An array, or a SciPy sparse array.
 
 BLOCK_CELLS = 1 << 16
 # A slope this small is a zero that an interior point only nears.
@@ -26,7 +26,7 @@ class Data(NamedTuple):
     y: np.ndarray
     weights: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Data":
+    def take(self, rows: np.ndarray) -> Data:
         is_by_column = isinstance(self.X, np.ndarray) and self.X.flags.f_contiguous
         X = self.X.T.take(rows, axis=1).T if is_by_column else self.X[rows]
         return Data(X, self.y[rows], self.weights[rows])
@@ -88,7 +88,7 @@ class Problem(NamedTuple):
         loss = self.weights @ (self.levels * residuals - np.minimum(residuals, 0))
         return float(loss + coefficients @ self.shrinkage(coefficients) / 2)
 
-    def absorb(self, factors: np.ndarray) -> "Problem":
+    def absorb(self, factors: np.ndarray) -> Problem:
         """The same problem, with `factors` of the weights multiplied into the rows."""
         design = self.design * factors[:, None]
         design = design.tocsr() if sparse.issparse(design) else design

@@ -80,11 +80,11 @@ class Solver:
         return other
 
     @cached_property
-    def _whole(self) -> "_Direct":
+    def _whole(self) -> _Direct:
         return _Direct(self.data, self.coordinates)
 
     @cached_property
-    def _sample(self) -> "_Direct":
+    def _sample(self) -> _Direct:
         assert self.geometry is not None
         rows = self.data.take(self.geometry.sample)
         return _Direct(

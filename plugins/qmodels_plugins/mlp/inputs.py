@@ -20,7 +20,7 @@ class Inputs(NamedTuple):
     numbers: Any  # The continuous columns come first.
     slots: Any
 
-    def take(self, rows: Any) -> "Inputs":
+    def take(self, rows: Any) -> Inputs:
         return Inputs(self.numbers[rows], self.slots[rows])
 
 

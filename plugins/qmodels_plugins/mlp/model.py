@@ -203,7 +203,7 @@ class QuantileNetwork(BaseQuantileModel):
         first = max(CYCLE_STEPS, ceil(CYCLE_EPOCHS * steps_per_epoch))
         return [first, 3 * first]
 
-    def _record(self, outcome: "Outcome", steps_per_epoch: float) -> None:
+    def _record(self, outcome: Outcome, steps_per_epoch: float) -> None:
         history = np.array(outcome.history) / [steps_per_epoch, *[len(self.levels_)] * 2]
         self.history_ = pd.DataFrame(history, columns=["epoch", "training", "held out"])
         self.history_ = self.history_.set_index("epoch")

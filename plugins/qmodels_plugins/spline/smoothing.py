@@ -87,7 +87,7 @@ class Smoother:
     def _products(self, rows: np.ndarray) -> np.ndarray:
         return self.data.take(rows).products(self.data.weights[rows])
 
-    def _ridges(self, parts: list["_Part"], target: np.ndarray, n_steps: int) -> list["_Ridge"]:
+    def _ridges(self, parts: list[_Part], target: np.ndarray, n_steps: int) -> list[_Ridge]:
         """The target's regression on the rows of each part, from one pass over the columns."""
         members = np.array([np.bincount(part.rows, minlength=len(target)) for part in parts])
         weights = members * self.data.weights

@@ -43,7 +43,7 @@ class Steps(NamedTuple):
     heights: np.ndarray  # The step of each leaf. A tree has one more leaf than nodes.
 
     @classmethod
-    def join(cls, parts: list["Steps"]) -> "Steps":
+    def join(cls, parts: list[Steps]) -> Steps:
         sizes = np.concatenate([[0], *(np.diff(part.node_starts) for part in parts)])
         nodes = np.concatenate([np.empty(0, NODE), *(part.nodes for part in parts)])
         return cls(nodes, sizes.cumsum(), np.concatenate([[], *(part.heights for part in parts)]))

@@ -3,21 +3,17 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import ceil
-from typing import TypeVar
 
 from joblib import cpu_count
 
 from qmodels import track
-
-Job = TypeVar("Job")
-Done = TypeVar("Done")
 
 # A chunk is a multiple of the first: a power of two would put a query's leaves all in one set of
 # the cache. Longer chunks share more of each tree's nodes, but take more memory.
 LEAST_CHUNK, MOST_CHUNK = 500, 8500
 
 
-def on_chunks(
+def on_chunks[Done](
     work: Callable[[slice], Done], n_rows: int, n_jobs: int | None, description: str
 ) -> list[Done]:
     """The results for runs of rows, in order. With no rows, there is one empty run."""
@@ -27,7 +23,7 @@ def on_chunks(
     return on_threads(work, chunks, n_jobs, description)
 
 
-def on_threads(
+def on_threads[Job, Done](
     work: Callable[[Job], Done], jobs: Sequence[Job], n_jobs: int | None, description: str = ""
 ) -> list[Done]:
     """The results in order. Work with a `description` shows its progress."""

@@ -41,7 +41,7 @@ class Store:
             with self._path(key).open("rb") as file, np.load(file) as saved:
                 seconds, warnings = saved["seconds"].tolist(), saved["warnings"].tolist()
                 return Trial(saved["predictions"], seconds[0], seconds[1], warnings)
-        except (OSError, EOFError, KeyError, ValueError, BadZipFile):
+        except OSError, EOFError, KeyError, ValueError, BadZipFile:
             return None
 
     def write(self, key: str, trial: Trial) -> None:

@@ -57,7 +57,7 @@ class Backtest:
         clock = _Clock(data)
         return [[] if self.update_every is None else self._steps(fold, clock) for fold in folds]
 
-    def _steps(self, fold: Fold, clock: "_Clock") -> list[Step]:
+    def _steps(self, fold: Fold, clock: _Clock) -> list[Step]:
         order = np.argsort(clock.ranks[fold.test], kind="stable")
         ranks, steps = clock.ranks[fold.test][order], []
         n_issued = n_known = 0
@@ -69,11 +69,11 @@ class Backtest:
             n_known, n_issued = known, issued
         return steps
 
-    def _known_until(self, now: int, clock: "_Clock") -> int:
+    def _known_until(self, now: int, clock: _Clock) -> int:
         """The first rank whose outcome is not yet known when `now` is predicted."""
         return now if self.gap == 0 else clock.shift(now, "gap", self.gap, -1)
 
-    def _refits(self, rows: Rows, clock: "_Clock", rng: np.random.Generator) -> list[Fold]:
+    def _refits(self, rows: Rows, clock: _Clock, rng: np.random.Generator) -> list[Fold]:
         starts = [-(-len(clock.moments) // (self.n_folds + 1))]
         while starts[-1] < len(clock.moments):
             starts.append(clock.shift(starts[-1], "refit_every", self.refit_every, 1))
@@ -91,7 +91,7 @@ class Backtest:
             for (start, end), pool in zip(pairwise(starts), cycle(pools))
         ]
 
-    def _trim(self, fold: Fold, clock: "_Clock") -> Fold:
+    def _trim(self, fold: Fold, clock: _Clock) -> Fold:
         if len(fold.test) == 0:
             return fold
         end = self._known_until(clock.ranks[fold.test].min(), clock)

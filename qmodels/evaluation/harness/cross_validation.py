@@ -63,7 +63,7 @@ class Plan:
         """Whether the predictions were made elsewhere, so that nothing is fitted here."""
         return not any(len(fold.train) for fold in self.folds)
 
-    def runs(self, data_name: str = "", *, keep_last_model: bool = False) -> dict[str, "Run"]:
+    def runs(self, data_name: str = "", *, keep_last_model: bool = False) -> dict[str, Run]:
         """Each model's jobs, or the reason that it cannot have any."""
         levels, runs = np.sort(self.quantiles), {}
         kept = len(self.folds) - 1 if keep_last_model else None

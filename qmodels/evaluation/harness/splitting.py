@@ -97,7 +97,7 @@ def _given_folds(data: Dataset, pairs: Iterable[Any], name: str) -> list[Fold]:
 def _positions(rows: Any, n_rows: int, name: str) -> np.ndarray:
     try:
         return np.arange(n_rows)[rows if isinstance(rows, slice) else list(rows)].ravel()
-    except (IndexError, TypeError, ValueError):
+    except IndexError, TypeError, ValueError:
         raise InputError(
             f"{name} must pick rows by positions below {n_rows}, or by True or False for each row."
         ) from None

@@ -34,7 +34,7 @@ class Failure(NamedTuple):
     reason: str
 
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
+    def of(cls, error: BaseException) -> Failure:
         if isinstance(error, MissingDependencyError):
             return cls(one_line(f"skipped: {error}"))
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "

@@ -72,7 +72,7 @@ class Forecast(NamedTuple):
             None if time is None else read_moments(time),
         )
 
-    def take(self, rows: np.ndarray) -> "Forecast":
+    def take(self, rows: np.ndarray) -> Forecast:
         """The forecast of some rows, picked by their positions or by True or False for each."""
         names, moments = (None if of is None else of[rows] for of in self[3:])
         return Forecast(self.rows.take(rows), self.predictions[rows], self.levels, names, moments)

@@ -74,7 +74,7 @@ class ForestModel(TreeModel):
     bootstrap: bool = True
     calibrate: bool = True
 
-    def _plan(self) -> "Plan":
+    def _plan(self) -> Plan:
         from qmodels_plugins.trees.forest import Plan
 
         check_number("n_estimators", self.n_estimators, 1, whole=True)
