@@ -5,14 +5,19 @@ from typing import Any
 import numpy as np
 
 LEAF = -1
+_MAX_COLUMNS = 2**24
 _TREES = ("DecisionTreeRegressor", "ExtraTreeRegressor")
 
 
 def restore_tree(kind: Any, state: dict[str, Any]) -> Any:
+    from sklearn.tree._tree import NODE_DTYPE
+
     n_features, n_outputs, nodes = state["n_features"], state["values"].shape[1], state["nodes"]
     _require(n_outputs > 0 and state["node_count"] == len(nodes), "a tree has the wrong size")
-    tree = kind(n_features, np.ones(n_outputs, np.intp), n_outputs)
-    tree.__setstate__(state)
+    _require(n_features <= _MAX_COLUMNS, "a tree has too many columns")
+    n_categories = np.full(n_features, -1)  # Only fitting reads them.
+    tree = kind(n_features, np.ones(n_outputs, np.intp), n_outputs, n_categories)
+    tree.__setstate__(state | {"nodes": _in_layout(nodes, NODE_DTYPE)})
     children = np.array([tree.children_left, tree.children_right])
     _check_splits(children[0] != LEAF, children, tree.feature, n_features)
     return tree
@@ -20,6 +25,7 @@ def restore_tree(kind: Any, state: dict[str, Any]) -> Any:
 
 def check_tree_model(model: Any) -> None:
     tree = model.tree_
+    vars(model).setdefault("is_categorical_", None)  # Files from scikit-learn 1.9 lack it.
     _require(type(tree).__name__ == "Tree", "a tree is missing")
     _require(tree.n_features == model.n_features_in_, "a tree has other columns than its model")
 
@@ -52,7 +58,7 @@ def restore_histogram_trees(model: Any) -> None:
     _require(not hasattr(model, "_in_fit") and model.n_trees_per_iteration_ == 1, "no one target")
     no_categories, predictors = np.zeros((0, 8), np.uint32), []
     for saved in model._predictors:
-        nodes = saved.astype(PREDICTOR_RECORD_DTYPE, casting="same_kind")
+        nodes = _in_layout(saved, PREDICTOR_RECORD_DTYPE)
         children = np.array([nodes["left"], nodes["right"]])
         _check_splits(nodes["is_leaf"] == 0, children, nodes["feature_idx"], model.n_features_in_)
         _require(not nodes["is_categorical"].any(), "a tree splits on categories")
@@ -73,6 +79,14 @@ def check_one_hot(encoder: Any) -> None:
         _require(all(at is None or at in range(n) for at, n in pairs), "an unknown one is dropped")
         widths -= [at is not None for at in dropped]
     _require(widths.tolist() == encoder._n_features_outs, "a category has no column")
+
+
+def _in_layout(saved: np.ndarray, layout: np.dtype) -> np.ndarray:
+    """Nodes as this scikit-learn lays them out. A field that it has since added is left at zero."""
+    nodes = np.zeros(len(saved), layout)
+    for field in saved.dtype.names or ():
+        np.copyto(nodes[field], saved[field])
+    return nodes
 
 
 def _check_splits(

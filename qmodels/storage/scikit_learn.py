@@ -4,9 +4,10 @@ A class is listed only if it predicts with NumPy, which checks its indices, or i
 code reads is checked or built anew on loading.
 """
 
-from collections import UserList
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
+from inspect import signature
 from typing import Any
 
 from joblib import cpu_count
@@ -55,9 +56,6 @@ def export_state(estimator: Any) -> dict[str, Any]:
         return state | {"n_features": estimator.n_features}
     if "_predictors" in state:
         state["_predictors"] = [predictor.nodes for (predictor,) in state["_predictors"]]
-    if "_remainder" in state:  # Before version 1.7, the remaining columns are a private list.
-        state["_remainder"] = _with_plain_list(*state["_remainder"])
-        state["transformers_"] = [_with_plain_list(*step) for step in state["transformers_"]]
     state.pop("_optimizer", None)  # Only partial_fit uses it, and makes one if there is none.
     return state | dict.fromkeys(state.keys() & _LEFT_OUT)
 
@@ -68,15 +66,18 @@ def restore(kind: Any, state: dict[str, Any]) -> Any:
     if state.get("n_jobs") is not None:  # A file does not get to start a thousand processes.
         state["n_jobs"] = min(state["n_jobs"], 4 * cpu_count())
     estimator = object.__new__(kind)
-    getattr(estimator, "__setstate__", vars(estimator).update)(state)
+    getattr(estimator, "__setstate__", vars(estimator).update)(_defaults(kind) | state)
     for mark, finish in _FINISHES.get(kind.__name__, {}).items():
         if mark in state:
             finish(estimator)
     return estimator
 
 
-def _with_plain_list(name: str, transformer: Any, columns: Any) -> tuple[str, Any, Any]:
-    return name, transformer, columns.data if isinstance(columns, UserList) else columns
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    """For parameters that scikit-learn has added since the file was saved."""
+    parameters = signature(kind).parameters.values()
+    return {one.name: one.default for one in parameters if one.default is not one.empty}
 
 
 def _rebuild_loss(model: Any) -> None:

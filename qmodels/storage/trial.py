@@ -59,7 +59,7 @@ def _made_up_rows(schema: Schema) -> Any:
     if not schema.matches_by_name and all(type(one) is NumberColumn for one in schema.columns):
         return numbers
     starts = np.cumsum([0] + [len(column.features) for column in schema.columns])
-    cells = map(_cells, schema.columns, numbers.T[starts[:-1]], strict=False)
+    cells = map(_cells, schema.columns, numbers.T[starts[:-1]], strict=True)
     names = pd.Index([column.name for column in schema.columns], object, tupleize_cols=False)
     return pd.DataFrame(dict(enumerate(cells))).set_axis(names, axis=1)
 

@@ -204,7 +204,7 @@ def test_bombs_and_lying_sizes_are_refused_under_caps_on_memory_and_time(unpack,
         "wide": ("size that its header", array, [header((1,), "<U500000000"), bytes(8)]),
         "hollow": ("far more memory", array, [header((10**12, 0))]),
         "long header": ("version 1.0", array, [b"\x93NUMPY\x02\x00\xff\xff\xff\xff"]),
-        "deep": ("recursion", manifest, [b"[" * 10**5]),
+        "deep": ("RecursionError", manifest, [b"[" * 10**5]),
     }
     for name, (_, *content) in cases.items():
         write_with(tmp_path / name, *content)

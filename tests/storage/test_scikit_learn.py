@@ -68,6 +68,14 @@ def test_what_cannot_be_checked_is_refused_by_name(path):
         qmodels.save(pipeline.fit(X, Y), path)
 
 
+def test_trees_from_an_older_scikit_learn_gain_its_new_parameters(unpack, path):
+    file = unpack("quantile-adapter")
+    assert file.manifest["libraries"]["scikit-learn"] == "1.9.1"
+    assert "categorical_features" not in file.state("DecisionTreeRegressor")
+    qmodels.save(qmodels.load(file.write(path)), path)
+    assert unpack(path).state("DecisionTreeRegressor")["categorical_features"] is None
+
+
 def test_histogram_trees_are_checked(unpack, path):
     regressor = HistGradientBoostingRegressor(max_iter=2)
     qmodels.save(QuantileAdapter(regressor, quantiles=[0.5], calibrate=False).fit(X, Y), path)
