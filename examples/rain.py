@@ -48,8 +48,9 @@ autumn = evaluation.timeline(forecast).loc["2011-08":"2011-12", [0.05, 0.5, 0.95
 report.plot_timeline(autumn, axes["series"])
 axes["series"].set(title="The median and the 90% interval", xlabel="", ylabel="Rain in 3 days (mm)")
 for name, event in events.items():
+    happened = event(rain[test])
     CalibrationDisplay.from_predictions(
-        event(rain[test]), chances[name], strategy="quantile", name="forest", ax=axes[name]
+        happened, chances[name], n_bins=5, strategy="quantile", name="forest", ax=axes[name]
     )
     limits = (0, 0.6 if name == "dry" else 0.2)
     axes[name].set(title=name.capitalize(), xlim=limits, ylim=limits)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from io import BytesIO
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from traceback import clear_frames
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -80,9 +82,10 @@ def _write_excel(file: BinaryIO, schema: pa.Schema, batches: Batches) -> None:
 
     if len(schema) > EXCEL_COLUMNS:
         raise _beyond_excel(f"{EXCEL_COLUMNS:,} columns")
-    with TemporaryDirectory() as scratch:
+    # After an error XlsxWriter leaves its archive open, which only closes quietly in memory.
+    with TemporaryDirectory() as scratch, BytesIO() as packed:
         options = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
-        book = Workbook(file, options | {"tmpdir": scratch, "default_date_format": "yyyy-mm-dd"})
+        book = Workbook(packed, options | {"tmpdir": scratch, "default_date_format": "yyyy-mm-dd"})
         sheet, rows = book.add_worksheet(), count(1)
         moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         # Left to itself, `write` makes formulas and links of text.
@@ -103,7 +106,10 @@ def _write_excel(file: BinaryIO, schema: pa.Schema, batches: Batches) -> None:
         try:
             book.close()
         except FileCreateError as error:
-            raise error.args[0] from None  # The OSError itself, such as a full disk.
+            cause = error.args[0]  # The OSError itself, such as a full disk.
+            clear_frames(cause.__traceback__)
+            raise cause from None
+        file.write(packed.getvalue())
 
 
 def _write_string(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:

@@ -173,10 +173,8 @@ class Inference:
         fits = []
         for _ in track(range(self.n_draws), "Bootstrap"):
             solver = self.solver.reweighted(self.rng.exponential(size=units.max() + 1)[units])
-            fits += [
-                solver.fit(solved)
-                for solved in map(solver.solve, self.levels, guesses, strict=False)
-            ]
+            solutions = map(solver.solve, self.levels, guesses, strict=True)
+            fits += [solver.fit(solved) for solved in solutions]
         draws = collect_planes(fits, np.tile(self.levels, self.n_draws)) @ self.units.T
         draws = draws.reshape(self.n_draws, len(self.levels), -1)
         draws[:, :, np.isnan(self.loadings).any(axis=1)] = np.nan

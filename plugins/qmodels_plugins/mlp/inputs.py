@@ -51,7 +51,7 @@ class InputEncoder:
             )
             is_common = counts >= MIN_CATEGORY_ROWS
             self.slots[position] = self.n_slots + np.cumsum(is_common) * is_common
-            self.n_slots += is_common.sum() + 1
+            self.n_slots += int(is_common.sum()) + 1
 
     def transform(self, X: np.ndarray) -> Inputs:
         numbers = (self._encode(X) / self.scales)[:, self.order]
