@@ -143,8 +143,9 @@ class _Dummies:
         return cls([f"{feature.name}={feature.categories[code]}" for code in codes], codes, shares)
 
     def write(self, column: np.ndarray, out: np.ndarray) -> None:
+        unseen = np.isnan(column)  # First, since `out` may be the column's own memory.
         np.equal(self.codes[:, None], column, out=out.T)
-        out[np.isnan(column)] = self.shares
+        out[unseen] = self.shares
 
     def to_sparse(self, column: np.ndarray) -> sparse.csr_array:
         # Each row copies a pattern: that of its code, that of NaN, or at -1 that of any other code.

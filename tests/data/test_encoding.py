@@ -19,6 +19,11 @@ def test_a_gap_becomes_the_weighted_median_and_a_flag():
     assert encoder.transform(np.array([[np.nan], [9], [12]])).tolist() == [[0, 1], [0, 0], [1, 0]]
 
 
+def test_an_unseen_category_is_the_average_when_its_dummy_overwrites_it():
+    encoder = fit([0, 1, 1, 1], Feature("kind", ("a", "b")), drop_first=True)
+    assert encoder.transform(np.array([[0], [1], [np.nan]])).tolist() == [[0], [1], [0.75]]
+
+
 def test_an_unseen_category_is_the_average_of_the_seen():
     encoder = fit([0, 0, 0, 0, 1, 1, 2, 2], KIND, drop_first=True)
     assert encoder.names == ["kind=b", "kind=c"]
