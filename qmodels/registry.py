@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import pluggy
 
-from qmodels.errors import PLUGIN_FAULTS, MissingDependencyError, unknown_name
+from qmodels.errors import PLUGIN_FAULTS, InputError, MissingDependencyError, unknown_name
 from qmodels.model.base import BaseQuantileModel
-from qmodels.model.protocol import QuantileModel
+from qmodels.model.protocol import QuantileModel, call_if_present
 from qmodels.model.wrappers import innermost
 
 PROJECT = "qmodels"
@@ -58,7 +58,7 @@ class Registration(NamedTuple):
             model = innermost(self.factory())
             if not isinstance(model, QuantileModel):
                 raise TypeError("it needs the methods fit and predict_quantiles")
-            getattr(model, "check_available", lambda: None)()
+            call_if_present(model, "check_available")
         except PLUGIN_FAULTS as error:
             return Status.of(error)
         return Status("ready")
@@ -142,6 +142,9 @@ def available_models() -> list[str]:
 def create(name: str, **parameters: Any) -> Any:
     """A new, unfitted model."""
     if name not in registrations():
+        for plugin in installed().left_out:
+            if plugin.name == name:
+                raise InputError(f"The plugin {name!r} did not load: {plugin.status.reason}")
         raise unknown_name("model", name, available_models())
     factory = registrations()[name].factory
     accepted = signature(factory).parameters

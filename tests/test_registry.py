@@ -3,6 +3,7 @@ import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -135,6 +136,29 @@ def test_sound_plugins_are_compared_among_broken_ones(install):
     result = qmodels.compare(*sloped(200), ["plain", "foreign", *UNUSABLE], cv=2)
     assert set(result.leaderboard.index) == {"constant", "plain", "foreign"}
     assert (result.winner, set(result.failures)) == ("foreign", set(UNUSABLE))
+
+
+@pytest.mark.usefixtures("every_fault")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", sorted((UNLOADABLE | UNUSABLE).keys() - BUILT_IN))
+def test_fitting_a_faulty_plugin_gives_its_reason_in_one_line(name):
+    line = f"fit absent.csv --target y --model {name} --out m.qmodel"
+    outcome = CliRunner().invoke(app, line, catch_exceptions=False)
+    assert outcome.exit_code == 1
+    assert (UNLOADABLE | UNUSABLE)[name][2] in outcome.stderr.splitlines()[-1]
+
+
+def test_a_model_of_two_methods_keeps_its_levels(install, tmp_path, monkeypatch):
+    install("plain", offering("{'plain': Model}"))
+    monkeypatch.chdir(tmp_path)
+    X, y = sloped(100)
+    pd.DataFrame({"x": X[:, 0], "y": y}).to_csv("rows.csv", index=False)
+    for line in (
+        "fit rows.csv --target y --model plain --quantiles 0.2,0.8 --out m.qmodel",
+        "predict m.qmodel rows.csv --out p.csv",
+    ):
+        assert CliRunner().invoke(app, line, catch_exceptions=False).exit_code == 0
+    assert list(pd.read_csv("p.csv")) == ["q0.2", "q0.8"]
 
 
 @pytest.mark.usefixtures("every_fault")

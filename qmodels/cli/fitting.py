@@ -10,7 +10,7 @@ import numpy as np
 
 from qmodels.cli.inputs import read_levels
 from qmodels.cli.outputs import writing
-from qmodels.cli.predicting import own_levels
+from qmodels.cli.predicting import LEVELS_NOTE, own_levels
 from qmodels.cli.terminal import say
 from qmodels.cli.training_columns import TrainingColumns
 from qmodels.data.splits import Fold
@@ -21,14 +21,16 @@ from qmodels.evaluation.harness.results import Results
 from qmodels.evaluation.harness.trial import Job
 from qmodels.evaluation.sources import Loaded
 from qmodels.model.parameters import check_choice
-from qmodels.registry import create
+from qmodels.model.protocol import call_if_present
+from qmodels.registry import create, registrations
 from qmodels.report import summary
 from qmodels.report.wording import counted
 from qmodels.storage import save
 
 # This many held-out rows give a 90% interval's coverage to about a point.
 ENOUGH_TESTED_ROWS = 2000
-_WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None, "null": None}
+_WORDS: dict[str, Any] = {"true": True, "yes": True, "false": False, "no": False}
+_WORDS |= {"none": None, "null": None, "inf": np.inf, "-inf": -np.inf}
 
 
 def make_model(name: str, settings: list[str], quantiles: list[str] | None) -> tuple[Any, Any]:
@@ -36,8 +38,12 @@ def make_model(name: str, settings: list[str], quantiles: list[str] | None) -> t
     parameters = dict(map(_read_setting, settings))
     if quantiles and "quantiles" in parameters:
         raise InputError("Both --quantiles and --set quantiles= give the levels. Keep one.")
+    if (target := str(parameters.get("formula")).rpartition("~")[0]).strip():
+        raise InputError(f"--target names the target. Remove {target.strip()!r} from the formula.")
+    if name in registrations() and (status := registrations()[name].status()).word == "broken":
+        raise InputError(f"The model {name!r} is broken: {status.reason}")
     model, levels = create(name, **parameters), read_levels(quantiles)
-    getattr(model, "check_available", lambda: None)()
+    call_if_present(model, "check_available")
     for key, value in parameters.items():
         if isinstance(getattr(type(model), key, None), bool):
             check_choice(key, value, (True, False))
@@ -56,7 +62,7 @@ def fit_and_save(
     spellings = {column: loaded.spellings[column] for column in used}
     training = TrainingColumns(spellings, loaded.source.target, [*loaded.source.reading.missing])
     with writing(out):
-        save(fitted, out, notes=training.as_notes())
+        save(fitted, out, notes=training.as_notes() | {LEVELS_NOTE: levels.tolist()})
     say(f"Saved {name}, fitted on {counted(len(everyone), 'row')}: {out.absolute()}")
     if check:
         _show_held_out_scores(replace(plan, folds=_enough(plan.folds)), name)

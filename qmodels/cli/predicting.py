@@ -28,6 +28,8 @@ from qmodels.tables.reading import ReadOptions, match_column, read_batches, read
 from qmodels.tables.writing import has_types, write_batches
 
 OUTSIDE = "outside_range"
+# A model with only the protocol's two methods does not know what levels it was fitted for.
+LEVELS_NOTE = "qmodels fit levels"
 # Bounds the memory of a batch's predictions, however many levels are asked for.
 MAX_CELLS = 1_000_000
 # As a float, it would lose its leading zeros or its last digits.
@@ -48,7 +50,8 @@ class Predictor:
     @classmethod
     def load(cls, path: Path, levels: np.ndarray | None) -> Self:
         model, notes = read_model_file(path)
-        levels = own_levels(model) if levels is None else levels
+        if levels is None:
+            levels = check_levels(notes[LEVELS_NOTE]) if LEVELS_NOTE in notes else own_levels(model)
         return cls(model, levels, TrainingColumns.of(model, notes))
 
     @property

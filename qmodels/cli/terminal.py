@@ -9,7 +9,7 @@ from io import TextIOWrapper
 
 import typer
 
-from qmodels.errors import InputError
+from qmodels.errors import InputError, MissingDependencyError
 
 
 def printable(text: str) -> str:
@@ -33,7 +33,7 @@ def plain_errors() -> Iterator[None]:
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", err=True)
         try:
             yield
-        except InputError as error:
+        except (InputError, MissingDependencyError) as error:
             say(f"Error: {error}", err=True)
             raise typer.Exit(1) from None
         finally:

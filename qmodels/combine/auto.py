@@ -83,10 +83,10 @@ class AutoQuantiles(WrapperModel):
         return self.blend_.apply(np.array(quantiles))
 
     def _candidates(self) -> dict[str, Any]:
-        given = self.models
+        given = [self.models] if isinstance(self.models, str) else self.models
         if given is None:
             given = [name for name in DEFAULT_MEMBERS if not registrations()[name].problem()]
-        if isinstance(given, str) or not isinstance(given, Sequence | Mapping) or not given:
+        if not isinstance(given, Sequence | Mapping) or not given:
             raise InputError(f'models={given!r} must be a list such as ["linear", "forest"].')
         given = label_each(given)
         candidates = {label: resolve(model) for label, model in given.items()}

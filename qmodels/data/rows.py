@@ -95,10 +95,16 @@ def _weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights / weights.max()
 
 
-def _time_ranks(column: pd.Series) -> np.ndarray:
+def read_moments(time: Any) -> np.ndarray:
+    """Checked times as dates if that is what they are, and otherwise as numbers."""
+    column = pd.Series(time if np.ndim(time) == 1 else np.asarray(time).ravel())
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.cat.codes if column.cat.ordered else column.astype(object)
+    if holds_dates(column):
+        return as_dates(column, "time").to_numpy()
     # Other text is refused: "10/1/2024" sorts before "9/1/2024", which would leak the future.
-    subject = "time (unless it is dates such as 2024-12-31)"
-    moments = as_dates(column, "time") if holds_dates(column) else as_numbers(column, subject)
-    return np.unique(moments, return_inverse=True)[1]
+    return as_numbers(column, "time (unless it is dates such as 2024-12-31)")
+
+
+def _time_ranks(column: pd.Series) -> np.ndarray:
+    return np.unique(read_moments(column), return_inverse=True)[1]

@@ -120,11 +120,11 @@ def _cells(column: pd.Series | pd.Index) -> Any:
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
-def _extension_array(name: str, cells: list[Any]) -> ExtensionArray | np.ndarray:
+def _extension_array(name: str, cells: list[Any]) -> ExtensionArray:
     dtype = pd.api.types.pandas_dtype(name)
-    if isinstance(dtype, ExtensionDtype):
-        return pd.array(cells, dtype=dtype)
-    return _objects([len(cells)], cells)  # Before version 3, pandas has no "str".
+    if not isinstance(dtype, ExtensionDtype):
+        raise ValueError(f"{name} is not one of pandas' own types")
+    return pd.array(cells, dtype=dtype)
 
 
 def _series(cells: Any, index: pd.Index, name: Any = None) -> pd.Series:

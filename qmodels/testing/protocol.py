@@ -16,8 +16,8 @@ BATCH_SLACK = 1e-4
 
 @check(
     remedy="Write fit(X, y) and predict_quantiles(X, quantiles=None), which returns float64 with "
-    "a row for each row of X and a column for each level. Or subclass BaseQuantileModel, and "
-    "write _fit(X, rows) and _predict(X, levels)."
+    "a row for each row of X and a column for each level. X may be an array or a DataFrame. Or "
+    "subclass BaseQuantileModel, and write _fit(X, rows) and _predict(X, levels)."
 )
 def fits_and_predicts(subject: Subject) -> None:
     dtype = subject.predictions.dtype

@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from qmodels.errors import ExtrapolationWarning, SmallSampleWarning
+from qmodels.model.levels import DEFAULT_LEVELS
 from qmodels.testing.check import check, counted_warnings, expect, expect_refusal, expect_same
 from qmodels.testing.samples import mixed_table, mostly_zero, repeated_measures
 from qmodels.testing.subject import ITERATION_LIMITS, Subject, ask, coverage, fit, relative_loss
@@ -85,6 +86,14 @@ def intervals_cover_new_rows(subject: Subject) -> None:
     # Interpolating among 20 neighbours covers 81%, and training residuals about half.
     share = coverage(subject.fitted, subject.new_X, subject.new_y)
     expect(0.78 < share < 0.98, f"The 90% interval covers {share:.0%} of new rows.")
+
+
+@check(remedy="Fit and predict the levels that are asked for, and no fixed grid or rescaled ones.")
+def each_level_has_its_share_of_rows_below(subject: Subject) -> None:
+    for levels in (DEFAULT_LEVELS, (0.2, 0.35, 0.8)):
+        predictions = ask(fit(subject.fresh(levels), subject.X, subject.y), subject.new_X, levels)
+        for level, share in zip(levels, (subject.new_y < predictions.T).mean(axis=1), strict=True):
+            expect(abs(share - level) < 0.1, f"{share:.0%} of new rows are below level {level}.")
 
 
 @check("groups", remedy="Keep each group whole in inner splits, as qmodels.make_folds does.")

@@ -28,6 +28,14 @@ def test_the_default_is_auto(command):
     assert list(qmodels.load("homes.qmodel").weights_.index) == ["linear", "constant"]
 
 
+def test_a_setting_may_be_one_word_infinite_or_a_formula(command):
+    command(f"{FIT} --set models=linear --set bounds=0,inf --no-check")
+    model = qmodels.load("homes.qmodel")
+    assert (list(model.weights_.index), model.bounds) == (["linear"], [0, np.inf])
+    command(LINEAR, "--set", "formula=~ log(area)")
+    assert list(qmodels.load("homes.qmodel").coef_names_) == ["log(area)"]
+
+
 def test_the_scores_are_out_of_sample(command, homes):
     """Leaves of one row have a far lower loss on their own rows."""
     settings = {"min_samples_leaf": 1, "calibrate": False}
@@ -87,6 +95,7 @@ def test_a_counter_of_rows_sorted_by_the_target_gets_a_warning(command, homes):
         ("--model forest --set n_estimators=many", "n_estimators='many'"),
         ("--model linear --set fit_intercept=off", "must be one of True, False"),
         ("--model linear --set bounds=a,b", "must be a pair"),
+        ("--model linear --set formula=rent~area", "Remove 'rent' from the formula"),
         ("--set quantiles=0", "strictly between"),
         ("--set time_limit", "needs a value"),
         ("--set quantiles=5,95", "write 0.05"),

@@ -120,9 +120,7 @@ def test_a_member_that_would_overrun_is_stopped(monkeypatch):
     assert list(model.members_) == ["constant"]
 
 
-@pytest.mark.parametrize(
-    "parameters", [{"models": "forest"}, {"models": []}, {"time_limit": -1}], ids=str
-)
+@pytest.mark.parametrize("parameters", [{"models": 3}, {"models": []}, {"time_limit": -1}], ids=str)
 def test_a_bad_parameter_is_named(parameters):
     with pytest.raises(qmodels.InputError, match=next(iter(parameters))):
         auto(**parameters).fit(*plane(50))

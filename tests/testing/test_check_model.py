@@ -113,6 +113,10 @@ def ignoring_levels(self, X, levels):
     return Line._predict(self, X, self.levels_[np.abs(levels[:, None] - self.levels_).argmin(1)])
 
 
+def spreading_few_levels_evenly(sound, X, levels):
+    return sound(X, levels if len(levels) > 3 else np.linspace(0.05, 0.95, len(levels)))
+
+
 def keeping_old_rows(self, X, y):
     self.seen = [*getattr(self, "seen", []), (X, y)]
     Neighbours.fit(self, *map(np.concatenate, zip(*self.seen, strict=True)))
@@ -177,6 +181,12 @@ FAULTS = [
     ),
     ("intervals_cover_new_rows", r"covers [45]\d%", Neighbours(k=3)),
     ("intervals_cover_new_rows", "covers 100%", answering(lambda q: 3 * q - 2 * q[:, [3]])),
+    ("each_level_has_its_share_of_rows_below", "below level", answering(lambda q: q + 0.5)),
+    (
+        "each_level_has_its_share_of_rows_below",
+        "below level 0.2",
+        changing("predict_quantiles", spreading_few_levels_evenly, Neighbours),
+    ),
     (
         "groups_govern_inner_splits",
         "groups=",
@@ -340,7 +350,7 @@ def test_one_error_lists_every_failure():
         Neighbours,
         __init__=lambda self: Neighbours.__init__(self, k=3),
     )
-    with pytest.raises(AssertionError, match=r"Faulty fails 2 of \d+ checks") as caught:
+    with pytest.raises(AssertionError, match=r"Faulty fails 3 of \d+ checks") as caught:
         check_model(model)
     report = str(caught.value).splitlines()
     assert {"levels_come_in_the_order_asked", "intervals_cover_new_rows"} <= set(report)

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qmodels.data.rows import Rows
+from qmodels.data.rows import Rows, read_moments
 from qmodels.data.splits import Fold, make_folds
 from qmodels.errors import InputError
 from qmodels.evaluation.harness.dataset import Dataset
 from qmodels.evaluation.harness.replay import Step
-from qmodels.evaluation.scoring.forecast import read_moments
 from qmodels.model.parameters import check_number
 
 Span = int | str | timedelta

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from qmodels.data.rows import read_moments
 from qmodels.data.schema import Schema, Table, take_rows
 from qmodels.errors import InputError, unknown_name
 from qmodels.evaluation.diagnostics.audit import Audit
@@ -21,7 +22,7 @@ from qmodels.evaluation.harness.dataset import Dataset
 from qmodels.evaluation.harness.series import time_series_warning
 from qmodels.evaluation.harness.splitting import twins_warning
 from qmodels.evaluation.scoring.decomposition import decompose_loss
-from qmodels.evaluation.scoring.forecast import Forecast, check_predictions, read_moments
+from qmodels.evaluation.scoring.forecast import Forecast, check_predictions
 from qmodels.evaluation.scoring.scores import score
 from qmodels.evaluation.scoring.significance import SIGNIFICANCE, loss_differences
 from qmodels.model.parameters import check_number

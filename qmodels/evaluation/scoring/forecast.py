@@ -5,8 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from qmodels.data.columns import as_dates, as_numbers, holds_dates
-from qmodels.data.rows import Rows
+from qmodels.data.rows import Rows, read_moments
 from qmodels.errors import InputError
 from qmodels.model.levels import (
     central_intervals,
@@ -139,16 +138,6 @@ class Forecast(NamedTuple):
             key=lambda interval: round(abs(interval.nominal - HEADLINE_COVERAGE), 6),
             default=None,
         )
-
-
-def read_moments(time: Any) -> np.ndarray:
-    """Checked times as dates if that is what they are, and otherwise as numbers."""
-    column = pd.Series(time if np.ndim(time) == 1 else np.asarray(time).ravel())
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.cat.codes if column.cat.ordered else column.astype(object)
-    return (
-        as_dates(column, "time").to_numpy() if holds_dates(column) else as_numbers(column, "time")
-    )
 
 
 def check_predictions(predictions: Any, n_rows: int, levels: np.ndarray) -> np.ndarray:
