@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -107,6 +107,12 @@ class DelimitedFile:
             ]
             yield pa.table(columns, names=list(map(str, range(self._needed))))
 
+    @cached_property
+    def _has_quotes(self) -> bool:
+        """Without any, no cell spans lines, and Arrow can cut the file into blocks unread."""
+        with self._path.open("rb") as file:
+            return any(b'"' in block for block in iter(partial(file.read, _BLOCK_BYTES), b""))
+
     def _arrow_tables(self) -> Generator[pa.Table]:
         places = list(map(str, range(self._usual_width)))
         reading = pyarrow.csv.ReadOptions(
@@ -116,7 +122,9 @@ class DelimitedFile:
             encoding="utf8" if self._encoding == "utf-8-sig" else self._encoding,
             block_size=_BLOCK_BYTES * (1 + len(places) // 100),
         )
-        parsing = pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True)
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self._delimiter, newlines_in_values=self._has_quotes
+        )
         converting = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(places, pa.string()),
             null_values=[""],
@@ -135,7 +143,7 @@ class DelimitedFile:
         """Whether there are cells beyond the header's end, or cells that may be swallowed rows."""
         if any(cells.null_count < len(cells) for cells in table.columns[self._header_width :]):
             return True
-        return any(
+        return self._has_quotes and any(
             text.count(self._delimiter) >= self._needed - 1
             for cells in table.columns
             if may_contain(cells, "\r\n")
