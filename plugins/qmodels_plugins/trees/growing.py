@@ -13,7 +13,14 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, int64, uint64
 
-from qmodels_plugins.trees.compiled import RANGE_LANES, add_four, inner, kernel, measure_lanes
+from qmodels_plugins.trees.compiled import (
+    RANGE_LANES,
+    add_four,
+    inner,
+    kernel,
+    measure_lanes,
+    prefetch,
+)
 
 LEAF = -1
 #: Only splits are stored. A node's rows are a range of the tree's members, cut at `middle`.
@@ -32,6 +39,8 @@ _FRACTION_BITS = 32
 _ONE = 1 << _FRACTION_BITS
 # Below this many rows, spread and skew are mostly noise.
 _MIN_ROWS_FOR_SHAPE = 30
+# A large node's rows are scattered beyond the cache, so loops ask for their codes in advance.
+_CACHED_ROWS, _ROWS_AHEAD, _CODES_AHEAD = 2048, 8, 32
 
 
 class Sample(NamedTuple):
@@ -203,7 +212,11 @@ def _fill_histograms(
     if sample.is_sorted:
         median, unit, spread_factor, skew_factor = _describe(y, rows, shape_weight, scratch)
     total_weight = total_location = total_shape = 0.0
-    for row in rows:
+    for at, row in enumerate(rows):
+        if len(rows) > _CACHED_ROWS:
+            upcoming = _start_of_row(codes, rows, at + _ROWS_AHEAD)
+            for first in range(0, codes.shape[1] + RANGE_LANES - 1, RANGE_LANES):
+                prefetch(codes, upcoming + first)
         weight = weights[row]
         deviation = y[row] - median
         side = (deviation > 0) - (deviation < 0)
@@ -286,6 +299,7 @@ def _partition(
     # Unsigned differences wrap round, so each minimum sees only the rows of one side.
     left_gap = right_gap = uint64(0xFFFF)
     for position in range(len(rows)):
+        prefetch(codes, _start_of_row(codes, rows, position + _CODES_AHEAD) + view)
         row = rows[position]
         code = int64(codes[row, uint64(view)])
         # Writing to both sides and advancing one avoids a branch that is wrong half of the time.
@@ -296,6 +310,12 @@ def _partition(
         right_gap = min(right_gap, uint64(code - cut - 1))
     _store(rows[int64(n_left) :], spill[: int64(n_right)])
     return int64(n_left), cut - int64(left_gap), cut + 1 + int64(right_gap)
+
+
+@inner
+def _start_of_row(codes: np.ndarray, rows: np.ndarray, position: int) -> int:
+    """The flat index of the codes of `rows[position]`, or of the last row past the end."""
+    return rows[min(position, len(rows) - 1)] * codes.shape[1]
 
 
 @inner
