@@ -61,16 +61,16 @@ def streams():
             run("evaluate p.csv --target y --out report.html", f"{n_rows:,} rows, with the report")
 
 
-def fits(sizes=(200, 5000, 20_000)):
+def fits(sizes=(200, 5000, 20_000), shapes=SHAPES):
     for n_rows in sizes:
-        for shape in SHAPES:
+        for shape in shapes:
             train, label = write("train.csv", n_rows, shape), f"{n_rows:,} rows, {shape}"
             run(f"compare {train} --target y", label)
             run(f"fit {train} --target y --out m.qmodel", label)
 
 
 def large_fits():
-    fits([200_000])
+    fits([200_000], ["narrow"])
 
 
 def main():
