@@ -148,4 +148,8 @@ class AutoQuantiles(WrapperModel):
             for train, test in track(folds if rows.time is None else folds[-1:], "Folds"):
                 on_fold = self._fit_inner(model, table, rows, train)
                 held_out[test] = predict_inner(on_fold, take_rows(table, test), self.levels_)
+        # Held out whole, such a row would seem an error that the fitted model does not make.
+        if len(heavy := np.flatnonzero(rows.outweighs_a_fold())):
+            held_out = held_out.copy()
+            held_out[heavy] = predict_inner(fitted, take_rows(table, heavy), self.levels_)
         return _Member(fitted, held_out)

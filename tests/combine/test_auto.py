@@ -124,3 +124,15 @@ def test_a_member_that_would_overrun_is_stopped(monkeypatch):
 def test_a_bad_parameter_is_named(parameters):
     with pytest.raises(qmodels.InputError, match=next(iter(parameters))):
         auto(**parameters).fit(*plane(50))
+
+
+@pytest.mark.filterwarnings("ignore::qmodels.SmallSampleWarning")
+@pytest.mark.parametrize(
+    "models",
+    ["forest", "boosting", "linear", "constant", ["forest", "boosting", "linear"]],
+    ids=str,
+)
+def test_a_heavy_row_is_the_median_whatever_the_members(models):
+    model = qmodels.create("auto", models=models, random_state=0)
+    model.fit(np.zeros((5, 1)), [1, 2, 3, 4, 100], sample_weight=[1, 1, 1, 1, 10])
+    assert model.predict([[0]]) == pytest.approx([100])
