@@ -90,8 +90,9 @@ def intervals_cover_new_rows(subject: Subject) -> None:
 
 @check(remedy="Fit and predict the levels that are asked for, and no fixed grid or rescaled ones.")
 def each_level_has_its_share_of_rows_below(subject: Subject) -> None:
-    for levels in (DEFAULT_LEVELS, (0.2, 0.35, 0.8)):
-        predictions = ask(fit(subject.fresh(levels), subject.X, subject.y), subject.new_X, levels)
+    uneven = (0.2, 0.35, 0.8)
+    refitted = ask(fit(subject.fresh(uneven), subject.X, subject.y), subject.new_X, uneven)
+    for levels, predictions in [(DEFAULT_LEVELS, subject.predictions), (uneven, refitted)]:
         for level, share in zip(levels, (subject.new_y < predictions.T).mean(axis=1), strict=True):
             expect(abs(share - level) < 0.1, f"{share:.0%} of new rows are below level {level}.")
 
