@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 
@@ -159,3 +160,8 @@ def test_many_categories_stay_sparse_and_give_the_dense_answer():
     assert not sparse.issparse(model._read(new[:500]))
     np.testing.assert_allclose(model.predict(new)[:500], model.predict(new[:500]), atol=1e-12)
     assert model.summary(se="kernel")["std_err"].notna().all()
+
+
+@pytest.mark.parametrize("method", ["test_equal_slopes", "plot_coefficients"])
+def test_signatures_can_be_inspected(method):
+    assert "se" in inspect.signature(getattr(qmodels.create("linear"), method)).parameters

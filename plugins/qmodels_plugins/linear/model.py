@@ -99,7 +99,8 @@ class LinearQuantiles(BaseQuantileModel):
         with one_thread():
             return self._inference(se, n_draws).summary(confidence)
 
-    def test_equal_slopes(self, se: str | None = None, n_draws: int = 200) -> SlopeTest:
+    # Public methods quote types that load late, or `inspect.signature` would fail on them.
+    def test_equal_slopes(self, se: str | None = None, n_draws: int = 200) -> "SlopeTest":  # noqa: UP037
         """A joint test that every slope is the same at all of `quantiles`."""
         with one_thread():
             return self._inference(se, n_draws).test_equal_slopes(int(self.has_intercept_))
@@ -123,7 +124,7 @@ class LinearQuantiles(BaseQuantileModel):
         se: str | None = None,
         confidence: float = 0.95,
         n_draws: int = 200,
-    ) -> Figure:
+    ) -> "Figure":  # noqa: UP037
         """Each coefficient against the level, with its band and the least-squares value."""
         from qmodels_plugins.linear.plot import plot_coefficients
 
